@@ -1,0 +1,1 @@
+"""tam: forecasts from a spec."""

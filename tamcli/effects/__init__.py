@@ -1,0 +1,1 @@
+"""One file for each effect: its arguments, basis and penalty."""

@@ -1,0 +1,1 @@
+"""The verbs, as one walk forward over origins, and the model file."""

@@ -1,0 +1,1 @@
+"""Metrics and gates. This package reads only frames."""

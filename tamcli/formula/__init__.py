@@ -1,0 +1,1 @@
+"""The formula language: its parser, its variables and the leakage rule."""

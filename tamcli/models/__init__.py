@@ -1,0 +1,1 @@
+"""Models: fitted on history, they map rows (series, origin, step) to forecasts."""

@@ -1,0 +1,1 @@
+"""The additive model: normal equations, the choice of penalties, and prediction."""

@@ -1,0 +1,49 @@
+"""A thread for each core, with one BLAS thread each."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+import polars as pl
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("jobs", default=None)
+_worker = threading.local()
+
+
+def jobs() -> int:
+    """The threads that work may use. The default is polars' count, which respects a container's CPU limit."""
+    return 1 if getattr(_worker, "busy", False) else _limit.get() or pl.thread_pool_size()
+
+
+@contextmanager
+def using_jobs(count: int | None) -> Iterator[None]:
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on every item, in order. Called from one of its own workers, it runs in that thread."""
+    if getattr(_worker, "busy", False) or len(items) < 2:
+        return [work(item) for item in items]
+    with _blas().limit(limits=1, user_api="blas"):
+        pool = ThreadPoolExecutor(min(jobs(), len(items)), initializer=lambda: setattr(_worker, "busy", True))
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,1 @@
+"""Layers: online learners that correct, mix and calibrate forecasts."""
