@@ -1,0 +1,1 @@
+"""The networks themselves, in torch. Nothing here knows about time series files, origins or specs."""

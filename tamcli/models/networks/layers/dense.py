@@ -1,0 +1,90 @@
+"""The dense layer, and a stack of them beside a linear skip."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tamcli.errors import UsageError, did_you_mean
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "linear": lambda x: x,
+    "relu": functional.relu,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "mish": functional.mish,
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "softmax": lambda x: x.softmax(-1),
+    "cos": torch.cos,
+}
+_ONEDNN_WORTH = 2**20  # Multiplications below which oneDNN's set-up costs more than it saves.
+
+
+class ShapeError(UsageError):
+    """An array that a layer could only take by broadcasting it."""
+
+
+class Dense(nn.Module):
+    """activation(x·W + b) over the last axis. With `copies`, that many independent layers, along x's first axis."""
+
+    def __init__(
+        self, inputs: int, units: int, activation: str = "linear", *, bias: bool = True, copies: int | None = None
+    ) -> None:
+        super().__init__()
+        if activation not in ACTIVATIONS:
+            raise UsageError(f"'{activation}' is not an activation. {did_you_mean(activation, ACTIVATIONS)}")
+        self.activation = activation
+        self.weight = nn.Parameter(torch.empty(*([copies] if copies else []), inputs, units))
+        self.bias = nn.Parameter(torch.zeros(*([copies, 1] if copies else []), units)) if bias else None
+
+    def forward(self, x: Tensor, copy: Tensor | None = None) -> Tensor:
+        """(…, inputs) to (…, units). `copy` says which copy serves each entry of the first axis, if not its own."""
+        weight, bias = pick(self.weight, copy), None if self.bias is None else pick(self.bias, copy)
+        *copies, inputs, units = weight.shape
+        if x.ndim < 2 + len(copies) or x.shape[-1] != inputs or list(x.shape[: len(copies)]) != copies:
+            wanted = ", ".join(map(str, [*copies, "rows", "…", inputs]))
+            raise ShapeError(f"A dense layer takes the shape ({wanted}), but was given {tuple(x.shape)}.")
+        product = _affine(x.flatten(len(copies), -2), weight, bias)
+        return ACTIVATIONS[self.activation](product.view(*x.shape[:-1], units))
+
+
+def pick(parameter: Tensor, copy: Tensor | None) -> Tensor:
+    return parameter if copy is None else parameter.index_select(0, copy)
+
+
+def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if weight.ndim == 2 and _suits_onednn(x, weight):
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight.T.contiguous(), bias, "none", [], "")
+        return product
+    if bias is None:
+        return x @ weight
+    return torch.addmm(bias, x, weight) if weight.ndim == 2 else torch.baddbmm(bias, x, weight)
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    """oneDNN multiplies twice as fast as torch's default on AMD processors, but gives no gradients."""
+    return (
+        torch.is_inference_mode_enabled()
+        and x.is_cpu
+        and x.dtype == torch.float32
+        and len(x) * weight.numel() > _ONEDNN_WORTH
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
+
+
+class DenseStack(nn.Module):
+    """Hidden layers and a linear head, plus a linear skip that carries what needs no bending."""
+
+    def __init__(self, inputs: int, hidden: Sequence[int], outputs: int, activation: str) -> None:
+        super().__init__()
+        widths = [inputs, *hidden]
+        self.hidden = nn.Sequential(*(Dense(before, after, activation) for before, after in pairwise(widths)))
+        self.head = Dense(widths[-1], outputs)
+        self.skip = Dense(inputs, outputs, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = self.head(self.hidden(x)) + self.skip(x)
+        return output
