@@ -50,6 +50,7 @@ class Rows:
         scale = self.series.join(scales, on="series", how="left", maintain_order="left").select(
             pl.when(pl.col("scale").is_finite() & (pl.col("scale") > 0)).then("scale")
         )
+        self._starts = opens_series.arg_true().append(pl.Series([self.count], dtype=pl.get_index_type()))
         number = opens_series.cum_sum() - 1
         self._shared = pl.DataFrame(
             {
@@ -87,6 +88,10 @@ class Rows:
             known = known.cast(dict.fromkeys(keys, pl.String))
         joined = pl.DataFrame(keys | columns).join(known, on=list(keys), nulls_equal=True, maintain_order="left")
         return joined.drop(list(keys))
+
+    def span(self, series: int) -> tuple[int, int]:
+        """The first row and the row count of one series, within any one model's rows."""
+        return self._starts[series], self._starts[series + 1] - self._starts[series]
 
     def label(self, series: int) -> str:
         return series_label(self.series.row(series)[1:]) or self.trial.target

@@ -1,0 +1,105 @@
+"""Where a backtest's errors are: by step, by quantile, by series and through time."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tamcli.evaluation.metrics import ACTUAL, ERROR, covered, defined, skill
+from tamcli.evaluation.rows import Rows, column, numbered_keys, quantile_column
+from tamcli.evaluation.trial import BASELINE
+
+
+def by_step(rows: Rows, model: str, most: int) -> pl.DataFrame:
+    """`first` and `last` step, `mae`, `bias` and `coverage`, for at most `most` equal ranges of steps."""
+    steps = rows.final.get_column("step").unique().sort()
+    low, high = (steps[0], steps[-1]) if len(steps) else (0, 0)
+    width = (high - low) // most + 1
+    return (
+        rows.scored(model)
+        .group_by(part=(pl.col("step") - low) // width)
+        .agg(
+            first=pl.col("step").min(),
+            last=pl.col("step").max(),
+            mae=ERROR.abs().mean(),
+            bias=ERROR.mean(),
+            coverage=covered(rows.trial.quantiles).mean(),
+        )
+        .select("first", "last", defined(pl.col("mae")).name.keep(), defined(pl.col("bias")).name.keep(), "coverage")
+        .sort("first")
+        .collect(engine="streaming")
+    )
+
+
+def calibration(rows: Rows, model: str) -> pl.DataFrame:
+    """For each `level` that the model has, the shares of actuals `below` its quantile and `up_to` it.
+
+    They differ when actuals equal the quantile, as zeros do. A right quantile has its level between the two.
+    """
+    levels = rows.trial.quantiles
+    quantiles = [pl.col(quantile_column(level)) for level in levels]
+    tests = [quantile > ACTUAL for quantile in quantiles] + [quantile >= ACTUAL for quantile in quantiles]
+    means = rows.scored(model).select(test.mean().alias(str(place)) for place, test in enumerate(tests))
+    shares = means.collect(engine="streaming").row(0) if levels else ()
+    columns = {"level": levels, "below": shares[: len(levels)], "up_to": shares[len(levels) :]}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.Float64)).drop_nulls()
+
+
+def by_series(rows: Rows, sums: pl.DataFrame) -> pl.DataFrame:
+    """The final forecast's `mae`, `wape`, `mase`, `skill` and `coverage`, and the `size` of each series, worst first."""
+    naive = sums.filter(model=BASELINE).select("series", naive="absolute")
+    mae = pl.col("absolute") / pl.col("scored")
+    return (
+        sums.filter(model=rows.trial.final)
+        .join(naive, on="series", how="left")
+        .select(
+            "series",
+            "size",
+            mae=defined(mae),
+            wape=defined(100 * pl.col("absolute") / pl.col("size")),
+            mase=defined(mae / pl.col("scale")),
+            skill=skill(pl.col("absolute"), pl.col("naive")),
+            coverage=pl.when(len(rows.trial.quantiles) > 1).then(defined(pl.col("covered") / pl.col("with_quantiles"))),
+        )
+        .sort("mase", "mae", "series", descending=[True, True, False], nulls_last=True)
+    )
+
+
+def history_of(rows: Rows, series: list[int], columns: Sequence[str]) -> pl.DataFrame:
+    """`series`, `time`, and `columns` under their positions ("0", "1", ...), for a few series."""
+    trial = rows.trial
+    history = pl.DataFrame(
+        [trial.history.get_column(name) for name in dict.fromkeys([*trial.keys, trial.time, *columns])]
+    )
+    # Narrowing by each key alone is much cheaper than joining the whole history.
+    for name, key in zip(rows.series.columns[1:], trial.keys, strict=True):
+        found = numbered_keys(history, [key])["key0"]
+        wanted = rows.series.get_column(name).gather(series).unique().cast(found.dtype)
+        history = history.filter(found.is_in(wanted.implode(), nulls_equal=True))
+    values = {str(place): column(history, name) for place, name in enumerate(columns)}
+    numbered = rows.numbered(history, time=column(history, trial.time).cast(rows.final.schema[trial.time]), **values)
+    return numbered.filter(pl.col("series").is_in(series))
+
+
+def paths(rows: Rows, series: list[int]) -> dict[int, pl.DataFrame]:
+    """For each series, every `time` with its `actual`, the final `forecast` and quantiles, and `model<number>`.
+
+    A time that several origins forecast shows the newest of them. One that none did has a null forecast.
+    """
+    history = history_of(rows, series, [rows.trial.target])
+    found = {}
+    for number in series:
+        start, length = rows.span(number)
+        forecasts = rows.frame(rows.trial.final).slice(start, length).drop("series", "scale", "origin").collect()
+        others = {
+            f"model{place}": rows.of(model).get_column("forecast").slice(start, length)
+            for place, model in enumerate(rows.models)
+        }
+        found[number] = (
+            forecasts.with_columns(**others)
+            .unique("time", keep="last", maintain_order=True)
+            .join(history.filter(series=number), on="time", how="full", coalesce=True)
+            .with_columns(actual=pl.coalesce("actual", pl.col("0").cast(pl.Float64).fill_nan(None)))
+            .drop("series", "0")
+            .sort("time")
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Offline pages, drawn in the browser by plotly.js."""
