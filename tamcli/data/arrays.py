@@ -4,6 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 Array = Any
 """A numpy array; in bases and solvers, also a torch tensor. Shapes and types are in each docstring."""
@@ -46,5 +47,24 @@ def lookup(known: Array, values: Array) -> Array:
     """Each value's position in the sorted `known`, or -1."""
     if not len(known):
         return np.full(np.shape(values), -1)
-    position = np.minimum(np.searchsorted(known, values), len(known) - 1)
+    if known[-1] - known[0] == len(known) - 1 and (known % 1 == 0).all():
+        # Consecutive whole numbers need no search. fmax turns NaN into a position that does not match.
+        position = np.fmin(np.fmax(values - known[0], 0), len(known) - 1).astype(np.int64)
+    else:
+        position = np.minimum(np.searchsorted(known, values), len(known) - 1)
     return np.where(known[position] == values, position, -1)
+
+
+def distinct(values: Array) -> Array:
+    """The sorted values, each once, without NaN."""
+    found = pl.Series(values).unique().sort().to_numpy()
+    return found[found == found]
+
+
+def pick(values: Array, position: Array, valid: Array) -> Array:
+    """values[position] where valid, and NaN elsewhere."""
+    if not len(values):
+        return np.full(len(position), np.nan)
+    picked = values.take(position, mode="clip").astype(np.float64, copy=False)
+    picked[~valid] = np.nan
+    return picked

@@ -47,6 +47,18 @@ class Duration:
         """Whether it counts local days or months, and so has no fixed number of hours."""
         return self.unit in ("d", "w", *MONTHS)
 
+    def in_steps(self, frequency: "Duration") -> float:
+        """The average number of steps of `frequency` that it spans."""
+        if not self.unit:
+            return self.count
+        if not frequency.unit:
+            raise ValueError(f"the times are plain integers, so {self} has no meaning. Write a number of steps.")
+        steps = self.microseconds / frequency.microseconds
+        by_calendar = bool(self.months) != bool(frequency.months) or "bd" in (self.unit, frequency.unit)
+        if steps < 0.5 or (abs(steps - round(steps)) > 1e-9 and not by_calendar):
+            raise ValueError(f"{self} is not a whole number of steps of {frequency}. Write a multiple of {frequency}.")
+        return steps if by_calendar else round(steps)
+
     def __str__(self) -> str:
         return f"{self.count}{self.unit}"
 
