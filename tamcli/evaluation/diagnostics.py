@@ -45,7 +45,7 @@ def calibration(rows: Rows, model: str) -> pl.DataFrame:
 
 
 def by_series(rows: Rows, sums: pl.DataFrame) -> pl.DataFrame:
-    """The final forecast's `mae`, `wape`, `mase`, `skill` and `coverage`, and the `size` of each series, worst first."""
+    """The final forecast's `mae`, `wape`, `mase`, `skill` and `coverage`, and `size`, for each series, worst first."""
     naive = sums.filter(model=BASELINE).select("series", naive="absolute")
     mae = pl.col("absolute") / pl.col("scored")
     return (

@@ -58,10 +58,14 @@ class SavedRun:
             columns[ours] = times.cast(dtype, strict=False)
         earlier, row = rows.numbered(saved, **columns), ["series", "origin", "time"]
         # Both runs are scored on today's actuals, so revised data favours neither.
-        try:
-            self._both = rows.scored(trial.final).join(earlier.lazy(), on=row, validate="m:1").collect()
-        except pl.exceptions.ComputeError as error:
-            raise UsageError(f"The saved run {file} has several forecasts for one row. {_REMEDY}") from error
+        both = rows.frame(trial.final).collect()
+        if both[row].equals(earlier[row]):
+            both = both.hstack(earlier.drop(row))
+        else:
+            both = both.with_row_index().lazy().join(earlier.lazy(), on=row).collect(engine="streaming")
+            if both["index"].n_unique() < both.height:
+                raise UsageError(f"The saved run {file} has several forecasts for one row. {_REMEDY}")
+        self._both = both.drop_nulls("actual")
 
     def compare(self, metric: Metric, limit: float) -> Comparison:
         both, loss = self._both.lazy(), row_loss(metric, self._levels)
@@ -78,7 +82,8 @@ class SavedRun:
         power = 2 if metric == "rmse" else 1
         ratio = ratio_of(ours, saved) ** (1 / power)
 
-        overlap = losses.group_by("series", "time").len().select(pl.col("len").max()).item()
+        targets = losses.lazy().select("origin", "time").unique()
+        overlap = targets.group_by("time").len().select(pl.col("len").max()).collect(engine="streaming").item()
         for unit, sharing in (("origin", overlap), ("series", 1)):
             sums = losses.group_by(unit).agg(pl.col("ours", "saved").sum()).sort(unit)
             if blocks := block_count(sums.height // sharing):

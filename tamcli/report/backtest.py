@@ -59,12 +59,13 @@ def _print_diagnostics(console: Console, result: Backtest) -> None:
 
 
 def _print_plot(console: Console, result: Backtest) -> None:
-    """The last forecasts of the largest series that have an actual, at most one to a column."""
+    """The last forecasts of the largest series that have an actual: two horizons, if they fit."""
     width = min(console.width, WIDEST_PLOT)
     series = by_series(result.rows, result.sums).sort("size", "series", descending=[True, False])["series"][0]
     path = paths(result.rows, [series])[series]
     scored = (path["step"].is_not_null() & path["actual"].is_not_null()).arg_true()
-    path = path[max(scored[0] - 12, 0) : scored[-1] + 1].tail(width * 3 // 5)
+    length = min(max(2 * path["step"].drop_nulls().n_unique(), width * 3 // 5), width * 6 // 5)
+    path = path[max(scored[0] - 12, 0) : scored[-1] + 1].tail(length)
     name = shortened(result.rows.label(series), 28)
     _heading(console, "Forecast (line) and actual (o)", f"{name}, the largest" if result.counts["series"] > 1 else "")
     ends = moment(path["time"][0]), moment(path["time"][-1])

@@ -7,10 +7,10 @@ from math import floor, isfinite, log10
 UNDEFINED = "-"
 
 
-def numbers(values: Iterable[float | None], *, signed: bool = False) -> list[str]:
-    """A column of numbers with the same decimals, so that they line up and compare at a glance."""
+def numbers(values: Iterable[float | None], *, signed: bool = False, like: Iterable[float | None] = ()) -> list[str]:
+    """A column with the same decimals throughout, so that it lines up: those that suit it, or else suit `like`."""
     values = [value if value is not None and isfinite(value) else None for value in values]
-    sizes = sorted(abs(value) for value in values if value)
+    sizes = sorted(abs(value) for value in list(like) or values if value and isfinite(value))
     typical = sizes[(len(sizes) - 1) // 2] if sizes else 100
     decimals = max(0, 2 - floor(log10(typical)))
     compact = bool(sizes) and (decimals > 6 or sizes[-1] >= 1e8)

@@ -71,7 +71,8 @@ def interval(levels: Sequence[float]) -> str:
 
 def ranked(result: Backtest) -> pl.DataFrame:
     """The metrics from the lowest MAE; the final forecast leads those that it only calibrates."""
-    return result.metrics.sort("mae", pl.col("model") != result.trial.final, nulls_last=True, maintain_order=True)
+    mae = pl.col("mae").round_sig_figs(10)
+    return result.metrics.sort(mae, pl.col("model") != result.trial.final, nulls_last=True, maintain_order=True)
 
 
 def ranking(result: Backtest, metrics: Sequence[str]) -> Table:
@@ -111,7 +112,7 @@ def _cells(table: pl.DataFrame, metrics: Sequence[str]) -> dict[str, list[str]]:
     def texts(values: pl.Series) -> list[str]:
         if values.name in ("skill", "coverage", "crossing_rate"):
             return [percent(value, signed=values.name == "skill") for value in values]
-        return numbers(values, signed=values.name == "bias")
+        return numbers(values, signed=True, like=table["mae"]) if values.name == "bias" else numbers(values)
 
     present = [table[name] for name in metrics if name in table.columns and table[name].count()]
     return {_HEADINGS.get(values.name, values.name): texts(values) for values in present}

@@ -1,6 +1,7 @@
 """Small trials made by hand."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from statistics import NormalDist
 
@@ -87,3 +88,7 @@ def make_trial(
         skipped=0,
         provenance={"version": "0.1.0", "spec": "5bec", "data": "da7a"},
     )
+
+
+def with_columns(trial: Trial, **columns: pl.Expr) -> Trial:
+    return replace(trial, rows=trial.rows.with_columns(**columns))

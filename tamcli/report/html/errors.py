@@ -83,7 +83,7 @@ def _heatmap(result: Backtest, breakdown: Breakdown, order: list[str]) -> Figure
 
     return figure(
         [trace],
-        height=90 + 36 * len(order),
+        height=100 + 36 * len(order),
         xaxis=axis(breakdown.variable) | ticks([_bin_name(part) for part in breakdown.bins]),
         yaxis=ticks([label(model, 28) for model in order]) | {"autorange": "reversed"},
         hovermode="closest",
@@ -94,4 +94,4 @@ def _bin_name(part: tuple[float, float] | str) -> str:
     if isinstance(part, str):
         return label(part, 24)
     low, high = (f"{end:,.0f}" if 1e3 <= abs(end) < 1e9 else f"{end:.3g}" for end in part)
-    return low if low == high else f"{low} to {high}"
+    return low if low == high else f"{low}<br>to {high}"

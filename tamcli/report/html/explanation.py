@@ -43,7 +43,7 @@ def _effect(name: str, curve: pl.DataFrame) -> Figure:
     curve = curve.group_by("x", maintain_order=True).agg(pl.col("value", "se").cast(pl.Float64).mean())
     layout = {"title": {"text": label(name)}, "showlegend": False, "margin": {"t": 36}}
     x = curve["x"].cast(pl.Float64, strict=False)
-    if x.has_nulls() or name.rpartition(": ")[2].startswith("c("):
+    if x.has_nulls() or not x.is_finite().all() or name.rpartition(": ")[2].startswith("c("):
         curve = curve.filter(pl.col("value").abs().rank("ordinal", descending=True) <= MOST_LEVELS)
         bars = {"type": "data", "array": values(2 * curve["se"]), "thickness": 1, "width": 0}
         points = line("effect", curve["value"], ACCENT, mode="markers", marker={"size": 7}, error_y=bars)

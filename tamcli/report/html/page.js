@@ -8,7 +8,8 @@
     layout: {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#334155" },
       title: { x: 0, xref: "paper", font: { size: 13, weight: 600 } },
-      margin: { l: 64, r: 12, t: 28, b: 28 },
+      margin: { l: 64, r: 28, t: 28, b: 28 },
+      modebar: { orientation: "v", color: "#cbd5e1", activecolor: "#64748b", bgcolor: "rgba(0,0,0,0)" },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
       hovermode: "x unified", xaxis: axis, yaxis: axis,
     },

@@ -17,7 +17,7 @@ DETAIL_VALUES = 150_000
 """The budget of all the detailed figures together, which bounds the page's size."""
 FIRST_ZOOM = 340
 
-_SHADES = {"training": "#f1f5f9", "warm-up": "#fef3c7", "test": "#dbeafe"}
+_SHADES = {"training": "#e9edf2", "warm-up": "#fef3c7", "test": "#dcfce7"}
 
 
 def timeline_section(result: Backtest, colours: dict[str, str]) -> str:
@@ -79,6 +79,7 @@ def _detail(result: Backtest, path: pl.DataFrame, budget: int, colours: dict[str
     x, axes = times(path["time"]), _axes(result)
     if len(x) > 2 * FIRST_ZOOM:
         axes["xaxis"] |= {"range": [x[-FIRST_ZOOM], x[-1]], "rangeslider": {"thickness": 0.1}}
+        axes["yaxis"]["fixedrange"] = False  # A slider would otherwise lock it.
     return figure(traces, x, 400, showlegend=True, **axes)
 
 
