@@ -1,37 +1,72 @@
-"""From a source to the schema's columns."""
+"""From a source to the schema's columns, with their types."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 import polars as pl
 
+from tamcli.data.reading.names import missing_column
+from tamcli.data.reading.source import Source, read
+from tamcli.data.reading.table import Note, Request, Table
+from tamcli.data.reading.times import read_time
+from tamcli.data.reading.values import key, typed_values
 from tamcli.data.schema import Schema
-from tamcli.errors import DataError, Problem, UsageError, did_you_mean
+from tamcli.errors import DataError, Problem
 
-Source = pl.DataFrame | pl.LazyFrame | str | Path
+__all__ = ["Source", "load"]
 
 
-def load(source: Source, schema: Schema, *, optional: Collection[str] = ()) -> pl.DataFrame:
-    """The schema's keys, time, target and value columns, in the source's row order."""
-    if isinstance(source, str | Path):
-        path = Path(source)
-        if not path.is_file():
-            raise UsageError(f"{path} does not exist. Check the path.")
-        if path.suffix == ".parquet":
-            source = pl.scan_parquet(path, glob=False)
+def load(
+    source: Source, schema: Schema, *, optional: Collection[str] = (), note: Note = lambda message: None
+) -> pl.DataFrame:
+    """The schema's keys, time, target and value columns, in the source's row order; a wide table, column by column.
+
+    Columns in `optional` may be absent, and are then left out. `note` is told of every line that is left out.
+    A DataError carries all the problems found.
+    """
+    names = list(dict.fromkeys([*schema.series, *schema.time, *schema.target, *schema.value_columns]))
+    table = read(source, Request(schema, note, names))
+    frame = table.frame
+    may_lack = {*optional, *(schema.target if schema.target_name in optional else ())}
+    unused = [column for column in table.header if column not in frame]
+    problems = [
+        missing_column(name, unused or table.header) for name in names if name not in {*frame.columns, *may_lack}
+    ]
+    if frame.is_empty():
+        raise DataError(*problems or [Problem("no-rows", "The data has no rows. Check the export that wrote it.")])
+
+    results = {name: key(frame[name], table) for name in schema.series if name in frame}
+    if all(name in frame for name in schema.time):
+        parts = [frame[name] for name in schema.time]
+        results[schema.time_name] = read_time(parts, table, schema.time_format, schema.timezone)
+    results |= _values(table, schema)
+    if problems := problems + [result for result in results.values() if isinstance(result, Problem)]:
+        raise DataError(*problems)
+    columns = {name: result for name, result in results.items() if isinstance(result, pl.Series)}
+    return _long(columns, frame.height, schema) if schema.is_wide else pl.DataFrame(columns)
+
+
+def _values(table: Table, schema: Schema) -> dict[str, pl.Series | Problem]:
+    frame = table.frame
+    columns = {name: frame[name] for name in (schema.target_name, *schema.value_columns) if name in frame}
+    if schema.is_wide and any(name in frame for name in schema.target):
+        absent = pl.repeat(None, frame.height, eager=True)
+        targets = [frame.get_column(name, default=absent) for name in schema.target]
+        if odd := [column for column in targets if column.dtype.is_temporal() or column.dtype.is_nested()]:
+            columns["value"] = odd[0]
         else:
-            keys = dict.fromkeys(schema.series, pl.String)
-            source = pl.read_csv(
-                path, glob=False, try_parse_dates=True, schema_overrides=keys, infer_schema_length=None
-            )
-    actual = source.collect_schema().names()
-    wanted = [*schema.series, schema.time_name, *schema.target, *schema.value_columns]
-    if absent := [name for name in wanted if name not in actual and name not in optional]:
-        raise DataError(
-            *(Problem("missing-column", f"There is no column '{n}'. {did_you_mean(n, actual)}") for n in absent)
-        )
-    frame = source.lazy().select(name for name in wanted if name in actual).collect()
-    if schema.is_wide:
-        index = [name for name in frame.columns if name not in schema.target]
-        frame = frame.unpivot(schema.target, index=index, variable_name="series", value_name="value")
-    return frame
+            stacked = pl.DataFrame({str(position): column for position, column in enumerate(targets)}).unpivot()
+            columns = {"value": stacked["value"], **columns}
+    categorical = {name for name, entry in schema.inputs.items() if entry.categorical}
+    categorical |= {entry.issued for entry in schema.inputs.values() if entry.categorical and entry.issued}
+    numeric = [schema.target_name, *([schema.weight] if schema.weight else [])]
+    return typed_values(columns, table, schema, numeric=numeric, categorical=categorical)
+
+
+def _long(columns: dict[str, pl.Series], height: int, schema: Schema) -> pl.DataFrame:
+    """A wide table's other columns, repeated for each series beside the stacked `value`."""
+    index = pl.int_range(height * len(schema.target), eager=True)
+    rows = index % height
+    long = {name: column if name == "value" else column.gather(rows) for name, column in columns.items()}
+    long["series"] = pl.Series(schema.target).gather(index // height)
+    order = [*schema.keys, schema.time_name, "value", *schema.value_columns]
+    return pl.DataFrame({name: long[name] for name in order if name in long})
