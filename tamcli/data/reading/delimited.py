@@ -31,7 +31,7 @@ def read_delimited(data: bytes, name: str, request: Request) -> Table:
         head = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
         start = layout.header_row(head, request.names)
         reader = csv.reader((line + "\n" for line in islice(lines, start, None)), delimiter=separator)
-        header = [cell.strip().strip('"') for cell in next(reader)]
+        header = [cell.strip().strip('"') for cell in next(reader) or [""]]
         found = layout.columns(header, name, request)
         skipped = start + reader.line_num
         # The first column shows comments and totals; one past the header shows rows that spill over.
@@ -53,7 +53,7 @@ def read_delimited(data: bytes, name: str, request: Request) -> Table:
     layout.note_titles(head[:start], name, request)
     cells, numbers = layout.records(cells, header, skipped + 1, name, request)
     frame = pl.DataFrame({column: cells[str(position)] for column, position in found.items()})
-    table = Table(frame, layout.named(header), is_text=True, point_is_decimal=separator == ",", lines=numbers)
+    table = Table(frame, layout.named(header), is_text=True, point_is_usual=separator == ",", lines=numbers)
     if found and (spilt := cells[str(spill)].str.strip_chars() != "").any():
         message = (
             f"{name} has rows with more than the header's {spill} cells. "

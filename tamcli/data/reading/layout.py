@@ -20,32 +20,38 @@ _JUDGED_COLUMNS = 100
 _DATE_WORD = re.compile(DATE_WORDS)
 _DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d{4}[-/]\d")
 _TIME_NAME = re.compile(r"dat[aeu]|time|day|week|month|year|period|zeit|fecha|^ds$")
-_SUMMARY = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|average|mean|count|rows)\b|.*:$")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt|average|mean|count|rows)\b")
 
 Row = Sequence[str]
 
 
 def header_row(head: Sequence[Row], names: Collection[str]) -> int:
-    """The row with most of the names asked for; failing that, the fullest and wordiest."""
+    """The row with most of the names asked for; then the fullest and wordiest one above the figures."""
     wanted = set(map(fold, names))
     if wanted and wanted <= set(map(fold, head[0])):
         return 0
     hits = [len(wanted.intersection(map(fold, row))) if wanted else 0 for row in head]
-    candidates = [index for index, count in enumerate(hits) if count == max(hits)]
+    rows = [_filled(row[:_JUDGED_COLUMNS]) for row in head]
+    values = [sum(map(_is_value, cells)) for cells in rows]
+    figures = [index for index, count in enumerate(values) if count > 1] or [len(head)]
+    width = max((len(row) for row in head[figures[0] : figures[-1] + 1]), default=_JUDGED_COLUMNS)
 
-    def rank(index: int) -> tuple[bool, int, bool, bool]:
-        cells = _filled(head[index][:_JUDGED_COLUMNS])
+    def rank(index: int) -> tuple[int, ...]:
+        cells = rows[index]
         words = {fold(cell) for cell in cells if not _is_value(cell) and cell[0] not in "([" and cell[-1] != ":"}
         words -= MISSING
-        following = head[index + 1][:_JUDGED_COLUMNS] if index + 1 < len(head) else []
         return (
-            not any(_is_value(cell) and _DATE.search(cell) for cell in cells),
+            hits[index],
+            bool(cells) and index <= figures[-1],
+            not any(map(_is_date, cells)),
+            # Prose with commas in it may split into more cells than the table has.
+            len(cells) <= width,
             len(cells) + len(words),
             any(map(_TIME_NAME.search, words)),
-            any(map(_is_value, following)),
+            any(values[index + 1 : index + 2]),
         )
 
-    return max(candidates, key=rank)
+    return max(range(len(head)), key=rank)
 
 
 def promise(head: Sequence[Row], names: Collection[str]) -> int:
@@ -63,7 +69,7 @@ def named(header: Row) -> list[str]:
 def columns(header: Row, file: str, request: Request) -> dict[str, int]:
     """The position of each column to read."""
     found = locate(request.names, named(header)) if request.names else every_column(named(header))
-    if not (request.names and found) and any(_is_value(cell) and _DATE.search(cell) for cell in header):
+    if not (request.names and found) and any(map(_is_date, header)):
         message = f"{file} has dates where its header should be. Give it a row of column names, and a row to each time."
         raise DataError(Problem("no-header", message, samples=(quoted(", ".join(header)),)))
     return found
@@ -87,9 +93,7 @@ def records(
     is_blank = pl.all_horizontal(stripped == "")
     is_header = pl.concat_list(stripped) == [header[int(position)] for position in positions]
     # A key may be #12, so a comment either has no figures beside it or is a dated row that was switched off.
-    has_figures = pl.any_horizontal(
-        False, pl.col(positions[1:]).str.contains(r"^[^\p{L}]*\d[^\p{L}]{2}").fill_null(False)
-    )
+    has_figures = pl.any_horizontal(False, *(pl.col(at).str.contains(r"\d").fill_null(False) for at in positions[1:]))
     is_comment = first.str.starts_with("#") & (~has_figures | first.str.contains(_DATE.pattern))
     if not suspects.is_empty():
         rows = _without(rows, suspects.filter(is_blank), "", file, request)
@@ -98,7 +102,8 @@ def records(
     units = _count(takewhile(_has_no_value, rows.head(UNIT_ROWS).drop("line").iter_rows()))
     if units < min(UNIT_ROWS, rows.height):
         rows = _without(rows, rows.head(units), "of units below the header", file, request)
-        footer = _count(takewhile(_is_footer, rows.tail(FOOTER_ROWS).reverse().drop("line").iter_rows()))
+        typical, last = rows.drop("line").row(0), rows.tail(FOOTER_ROWS).reverse().drop("line")
+        footer = _count(takewhile(lambda row: _is_footer(row, typical), last.iter_rows()))
         if footer < min(FOOTER_ROWS, rows.height):
             rows = _without(rows, rows.tail(footer), "below the table", file, request)
     return rows.drop("line"), rows["line"]
@@ -130,14 +135,20 @@ def _is_value(cell: str) -> bool:
     return sum(map(str.isdigit, rest)) > sum(map(str.isalpha, rest)) and not re.search(r"[^\W\d]{5}", rest)
 
 
+def _is_date(cell: str) -> bool:
+    return _is_value(cell) and bool(_DATE.search(cell))
+
+
 def _has_no_value(row: Row) -> bool:
     return not any(map(_is_value, _filled(row)))
 
 
-def _is_footer(row: Row) -> bool:
+def _is_footer(row: Row, typical: Row) -> bool:
     """Prose, or a labelled figure such as a total. A row with a bad time is neither, and is reported."""
     if _has_no_value(row):
         return True
     label, *rest = _filled(row)
-    is_record = not label.endswith(":") and any(_DATE.search(cell) for cell in rest)
-    return bool(_SUMMARY.match(label.lower())) and not is_record
+    # A series may be called Total. Its rows have a time, which most often comes before the other figures.
+    first_figure = next((cell for cell, usual in zip(row, typical, strict=True) if _is_value(usual or "")), None)
+    has_time = _is_value(first_figure or "") or any(map(_is_date, rest))
+    return label.endswith(":") or (bool(_SUMMARY.match(label.lower())) and not has_time)

@@ -14,6 +14,8 @@ from tamcli.errors import DataError, Problem
 
 __all__ = ["Source", "load"]
 
+_STACKABLE = (pl.String, pl.Boolean, pl.Null)
+
 
 def load(
     source: Source, schema: Schema, *, optional: Collection[str] = (), note: Note = lambda message: None
@@ -51,7 +53,7 @@ def _values(table: Table, schema: Schema) -> dict[str, pl.Series | Problem]:
     if schema.is_wide and any(name in frame for name in schema.target):
         absent = pl.repeat(None, frame.height, eager=True)
         targets = [frame.get_column(name, default=absent) for name in schema.target]
-        if odd := [column for column in targets if column.dtype.is_temporal() or column.dtype.is_nested()]:
+        if odd := [column for column in targets if not (column.dtype.is_numeric() or column.dtype in _STACKABLE)]:
             columns["value"] = odd[0]
         else:
             stacked = pl.DataFrame({str(position): column for position, column in enumerate(targets)}).unpivot()

@@ -1,6 +1,6 @@
 """Numbers as people write them: 1,234.5 or 1.234,5 or (12) or 12 €."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,7 +13,7 @@ MISSING = frozenset(
 
 _GROUPED = r"[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}}"
 _NUMBER = r"(?i)^[-+]?(?:(?:(?:\d+|{grouped})(?:{mark}\d*)?|{mark}\d+)(?:e[-+]?\d+)?|inf|infinity)$"
-_NOT_THOUSANDS = r"\.\d{0,2}$|\.\d{4}|\d{4}\.|^[-+]?0?\.|[eE]"
+_NOT_THOUSANDS = r"\d\.\d{0,2}$|\.\d{4}|\d{4}\.|^[-+]?0?\.\d|\d[eE]"
 _SYMBOL = r"[\p{Sc}%]"
 
 
@@ -25,25 +25,28 @@ class Reading:
     wrong: pl.Series
 
 
-def readings(text: pl.Series, decimal: str | None, point_is_decimal: bool) -> dict[str, Reading]:
+def readings(text: pl.Series, decimal: str | None) -> dict[str, Reading]:
     """The best reading for each decimal mark that the column allows: two, when nothing in it tells them apart."""
     if decimal != "," and (plain := _plain(text)) is not None:
-        if decimal or (plain.values.dtype.is_float() and text.head(1000).str.contains(_NOT_THOUSANDS).any()):
-            return {".": plain}
-        if point_is_decimal or plain.values.dtype.is_integer():
+        if not decimal and plain.values.dtype.is_integer():
             return {".": plain, ",": plain}
+        if decimal or any(cells.str.contains(_NOT_THOUSANDS).any() for cells in (text.head(1000), text)):
+            return {".": plain}
+        return {".": plain, ",": Reading(_cast(text.str.replace(".", "", literal=True)), plain.wrong)}
     cells = _tidied(text)
     found = {mark: _read(cells, mark) for mark in decimal or ".,"}
     fewest = min(reading.wrong.sum() for reading in found.values())
     return {mark: reading for mark, reading in found.items() if reading.wrong.sum() == fewest}
 
 
-def settle(found: Mapping[str, Reading], elsewhere: Collection[str]) -> Reading | None:
+def settle(text: pl.Series, found: Mapping[str, Reading], proven: Set[str], point_is_usual: bool) -> Reading | None:
     """The one reading, given the marks that the table's other columns proved; None if there are still two."""
     first, *others = found.values()
     if not others or others[0] is first or first.wrong.any() or first.values.equals(others[0].values):
         return first
-    return found[next(iter(elsewhere))] if len(elsewhere) == 1 else None
+    if point_is_usual and not text.str.contains(",", literal=True).any():
+        return None if "," in proven else found["."]
+    return found[next(iter(proven))] if len(proven) == 1 else None
 
 
 def is_words(text: pl.Series) -> bool:

@@ -24,6 +24,14 @@ _PARQUET, _GZIP, _WORKBOOKS = b"PAR1", b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x
 
 
 def read(source: Source, request: Request) -> Table:
+    table = _table(source, request)
+    if patterns := [name for name in table.frame.columns if name.startswith("^") and name.endswith("$")]:
+        message = f"A column cannot be called '{patterns[0]}', which polars takes for a pattern. Rename it."
+        raise DataError(Problem("bad-column-name", message))
+    return table
+
+
+def _table(source: Source, request: Request) -> Table:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return _typed(source, "The frame", request)
     if not isinstance(source, str | Path):
@@ -94,7 +102,6 @@ def _typed(
             frame = frame.with_columns(pl.lit(value, pl.String).alias(column) for column, value in extra.items())
             header += extra
         found = locate(request.names, header) if request.names else every_column(header)
-        # By position, since polars takes a name such as ^a$ for a pattern.
         if isinstance(frame, pl.LazyFrame):
             columns = frame.select(pl.nth(list(found.values()))).collect().get_columns()
         else:
@@ -130,7 +137,8 @@ def _stacked(tables: dict[str, Table]) -> Table:
     return replace(
         first,
         frame=pl.concat(frames, how="diagonal_relaxed"),
-        point_is_decimal=all(table.point_is_decimal for table in tables.values()),
+        point_is_usual=all(table.point_is_usual for table in tables.values()),
+        has_one_decimal_mark=all(table.has_one_decimal_mark for table in tables.values()),
         lines=pl.concat(lines) if lines else None,
         parts=[(name, table.frame.height) for name, table in tables.items()],
     )

@@ -105,7 +105,8 @@ def _numbered(text: pl.Series, table: Table) -> pl.Series:
     if pattern := _COMPACT.get(len(text.drop_nulls()[0])):
         times = _by_pattern(text, pattern)
         years = times.dt.year()
-        if times.count() >= 0.9 * len(known) and years.is_between(1800, 2200).all():
+        # A few good dates are enough: the rest are then reported, not taken for steps with odd gaps.
+        if times.count() >= 0.2 * len(known) and years.is_between(1800, 2200).all():
             return times
     for way, (_, _, (low, high)) in _COUNTS.items():
         if len(known) and known.is_between(low, high).all():

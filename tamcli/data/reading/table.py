@@ -29,8 +29,10 @@ class Table:
     header: list[str]
     """Every column of the source."""
     is_text: bool = False
-    point_is_decimal: bool = True
-    """False where the separator leaves the comma free to be the decimal mark, so that 1.234 may be a thousand."""
+    point_is_usual: bool = True
+    """False where a comma is as likely a decimal mark as a point, so that 1.234 may be a thousand."""
+    has_one_decimal_mark: bool = True
+    """Whether one column's decimal mark says anything of another's."""
     lines: pl.Series | None = None
     parts: list[tuple[str, int]] = field(default_factory=list)
     """The name and row count of each file, when there are several."""

@@ -41,7 +41,7 @@ def typed_values(
     numeric: Collection[str] = (),
     categorical: Collection[str] = (),
 ) -> dict[str, pl.Series | Problem]:
-    """Each column as numbers, booleans or text, or else what is wrong with it. They share one decimal mark."""
+    """Each column as numbers, booleans or text, or else what is wrong with it."""
     results: dict[str, pl.Series | Problem] = {}
     pending: dict[str, tuple[pl.Series, dict[str, numbers.Reading]]] = {}
     for name, column in columns.items():
@@ -54,12 +54,12 @@ def typed_values(
             results[name] = flags.cast(pl.Int8) if name in numeric else flags
             continue
         if name in numeric or not (is_category or numbers.is_words(text)):
-            found = numbers.readings(text, options.decimal, table.point_is_decimal)
+            found = numbers.readings(text, options.decimal)
             if name in numeric or not _is_labels(next(iter(found.values())), table):
                 pending[name] = text, found
                 continue
         results[name] = trimmed(text) if table.is_text else text
-    proven = {next(iter(found)) for _, found in pending.values() if len(found) == 1}
+    proven = {next(iter(found)) for _, found in pending.values() if len(found) == 1 and table.has_one_decimal_mark}
     for name, (text, found) in pending.items():
         results[name] = _numbers(text, found, proven, table, options, name in numeric)
     return {name: results[name] for name in columns}
@@ -123,12 +123,12 @@ def _is_labels(reading: numbers.Reading, table: Table) -> bool:
 def _numbers(
     text: pl.Series,
     found: Mapping[str, numbers.Reading],
-    proven: Collection[str],
+    proven: set[str],
     table: Table,
     options: FileOptions,
     must_be_numeric: bool,
 ) -> pl.Series | Problem:
-    name, reading = text.name, numbers.settle(found, proven)
+    name, reading = text.name, numbers.settle(text, found, proven, table.point_is_usual)
     if reading is None:
         point, comma = found["."].values, found[","].values
         row = (point != comma).arg_true()[0]

@@ -24,8 +24,10 @@ def read_workbook(data: bytes, name: str, request: Request) -> Table:
         _check_size(data, name)
         book = fastexcel.read_excel(data)
         sheet = _sheet(book, name, request)
-        texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        texts = _cells(book, sheet, "string")
+        # Only cells that hold numbers convert to booleans, while text such as 1.234 would convert to a float.
+        numbers, flags = _cells(book, sheet, "float"), _cells(book, sheet, "boolean")
+        _note_errors(data, name, request)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         message = (
             f"{name} is not a workbook that can be read: {first_line(error)}. "
@@ -42,13 +44,15 @@ def read_workbook(data: bytes, name: str, request: Request) -> Table:
     decimal = request.options.decimal or "."
     cells = pl.DataFrame(
         {
-            str(position): _as_typed(texts[start + 1 :, position], numbers[start + 1 :, position], decimal)
-            for position in sorted({0, *found.values()})
+            str(at): _spelt(texts[:, at], numbers[:, at].set(flags[:, at].is_null(), None), decimal)[start + 1 :]
+            for at in sorted({0, *found.values()})
         }
     )
     cells, lines = layout.records(cells, header, start + 2, name, request)
     frame = pl.DataFrame({column: cells[str(position)] for column, position in found.items()})
-    return Table(frame, layout.named(header), is_text=True, lines=lines)
+    return Table(
+        frame, layout.named(header), is_text=True, point_is_usual=False, has_one_decimal_mark=False, lines=lines
+    )
 
 
 def _check_size(data: bytes, name: str) -> None:
@@ -80,10 +84,7 @@ def _sheet(book: fastexcel.ExcelReader, name: str, request: Request) -> str:
         raise DataError(Problem("missing-sheet", f"{name} has no sheet '{asked}'. {did_you_mean(asked, sheets)}"))
     if len(sheets) == 1:
         return sheets[0]
-    scores = {}
-    for sheet in sheets:
-        top = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
-        scores[sheet] = layout.promise(_head(top.to_polars()), request.names)
+    scores = {sheet: layout.promise(_head(_cells(book, sheet, "string")), request.names) for sheet in sheets}
     best = [sheet for sheet in sheets if scores[sheet] == max(scores.values())]
     if len(best) > 1 and request.names and scores[best[0]]:
         listed = ", ".join(f"'{sheet}'" for sheet in best)
@@ -92,25 +93,33 @@ def _sheet(book: fastexcel.ExcelReader, name: str, request: Request) -> str:
     return best[0]
 
 
+def _cells(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _note_errors(data: bytes, name: str, request: Request) -> None:
+    """The library reads an error as an empty cell, and says nothing."""
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            sheets = [entry for entry in archive.namelist() if entry.startswith("xl/worksheets/")]
+            if count := sum(archive.read(entry).count(b' t="e"') for entry in sheets):
+                request.note(f"{name}: {count} cell(s) hold errors such as #DIV/0!, which count as missing.")
+
+
 def _head(texts: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in texts.head(layout.HEAD_ROWS).rows()]
 
 
-def _as_typed(texts: pl.Series, numbers: pl.Series, decimal: str) -> pl.Series:
+def _spelt(texts: pl.Series, numbers: pl.Series, decimal: str) -> pl.Series:
     """Cells as a person would type them: numbers in full, dates without a midnight, times without a day."""
     text, number = pl.col("text"), pl.col("number")
-    # The library's own text is rounded to nine decimals. Cells that were typed as text are left as they are.
-    is_fraction = text.str.contains(r"^-?(0|[1-9]\d*)(\.\d*[1-9])?$") & (number != number.round())
+    # The library's own text is rounded to nine decimals. A fourth decimal keeps 1.234 from looking like a thousand.
+    is_fraction = text.str.contains(r"^-?[\d.]+$") & (number != number.round())
+    fraction = number.cast(pl.String).str.replace(r"\.\d{3}$", "${0}0").str.replace(".", decimal, literal=True)
     # Times filled down a column drift by a few milliseconds.
     has_drifted = text.str.contains(_DATE_CELL) & text.str.contains(r":(59\.9|00\.0)\d*$")
     rounded = text.str.to_datetime("%F %T%.f", strict=False).dt.round("1s").dt.to_string("%F %T")
-    cell = (
-        pl.when(is_fraction)
-        .then(number.cast(pl.String).str.replace(".", decimal, literal=True))
-        .when(has_drifted)
-        .then(rounded)
-        .otherwise(text)
-    )
+    cell = pl.when(is_fraction).then(fraction).when(has_drifted).then(rounded).otherwise(text)
     cells = pl.DataFrame({"text": texts, "number": numbers}).select(cell).to_series()
     cells = cells.str.replace(r"^1899-12-3[01] ", "")
     if cells.filter(cells.str.contains(_DATE_CELL)).str.ends_with(" 00:00:00").all():
