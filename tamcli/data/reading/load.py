@@ -28,11 +28,10 @@ def load(
     names = list(dict.fromkeys([*schema.series, *schema.time, *schema.target, *schema.value_columns]))
     table = read(source, Request(schema, note, names))
     frame = table.frame
-    may_lack = {*optional, *(schema.target if schema.target_name in optional else ())}
-    unused = [column for column in table.header if column not in frame]
-    problems = [
-        missing_column(name, unused or table.header) for name in names if name not in {*frame.columns, *may_lack}
-    ]
+    present = set(frame.columns)
+    settled = {*present, *optional, *(schema.target if schema.target_name in optional else ())}
+    unused = [column for column in table.header if column not in present]
+    problems = [missing_column(name, unused or table.header) for name in names if name not in settled]
     if frame.is_empty():
         raise DataError(*problems or [Problem("no-rows", "The data has no rows. Check the export that wrote it.")])
 
