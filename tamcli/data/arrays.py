@@ -68,3 +68,13 @@ def pick(values: Array, position: Array, valid: Array) -> Array:
     picked = values.take(position, mode="clip").astype(np.float64, copy=False)
     picked[~valid] = np.nan
     return picked
+
+
+def nested(groups: dict[str, Arrays]) -> Arrays:
+    """Several dicts of arrays as one, under names such as `group/array`."""
+    return {f"{group}/{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
+
+
+def within(arrays: Arrays, group: str) -> Arrays:
+    """One of the dicts that `nested` joined."""
+    return {name[len(group) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{group}/")}

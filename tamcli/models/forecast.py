@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
+
 from tamcli.data.arrays import Array
+from tamcli.data.panel import Panel
+
+MIN_HISTORY = 5
+"""Fewer targets than this are too few to learn from."""
 
 
 class Status(IntEnum):
@@ -20,6 +26,18 @@ class Status(IntEnum):
     @property
     def label(self) -> str:
         return self.name.lower().replace("_", "-")
+
+
+def series_status(panel: Panel) -> Array:
+    """(S,) whether each series' own history is too short or too constant to learn from."""
+    low, high = (panel.reduce(extreme, panel.target, np.nan) for extreme in (np.fmin, np.fmax))
+    short = panel.reduce(np.add, ~np.isnan(panel.target), 0) < MIN_HISTORY
+    return np.select([short, low == high], [Status.SHORT_HISTORY, Status.CONSTANT_HISTORY], Status.OK).astype(np.uint8)
+
+
+def status_of(known: Array, ids: Array) -> Array:
+    """Each id's entry in `known`; an id past its end is a new series."""
+    return np.append(known, np.uint8(Status.NEW_SERIES))[np.minimum(ids, len(known))]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""Long work announces itself here; only the command line listens."""
+"""Long work and things worth knowing are announced here; only the command line listens."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -19,3 +20,7 @@ def task(label: str, total: float) -> Iterator[Advance]:
     else:
         with listen(label, total) as advance:
             yield advance
+
+
+def note(message: str) -> None:
+    logging.getLogger("tamcli").info("%s", message)

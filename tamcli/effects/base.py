@@ -1,0 +1,106 @@
+"""What the additive model asks of an effect."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, InstanceOf
+
+from tamcli.data.arrays import Array, Arrays
+from tamcli.effects.inputs import Chunk, Survey
+from tamcli.formula.parser import Call, FormulaError, Node
+from tamcli.formula.scope import Scope
+from tamcli.formula.variables import Variable
+from tamcli.settings import Settings
+
+Extrapolation = Literal["continue", "constant", "linear", "saturation"]
+
+
+class Effect(Settings, ABC):
+    """A term's arguments, basis and penalty. What it learns from the data is a dict of arrays shared by all cells."""
+
+    symbol: ClassVar[str]
+
+    inputs: tuple[InstanceOf[Variable], ...]
+    ap: float | None = Field(None, ge=-100, le=30)
+    extrapolate: Extrapolation | None = None
+
+    @classmethod
+    def arguments(cls) -> list[str]:
+        """The names that a formula may set, in their positional order."""
+        return [*(name for name in cls.model_fields if name not in Effect.model_fields), "ap", "extrapolate"]
+
+    @classmethod
+    def operands(cls, call: Call, scope: Scope, effect: Callable[[Node], "Effect"]) -> tuple[dict[str, Any], int]:
+        """The fields that the leading positional arguments fill, and how many of those there are."""
+        if not call.positional:
+            raise FormulaError(call, f"{cls.symbol} needs a variable", f"Write {cls.symbol}(x).")
+        return {"inputs": (cls.operand(call.positional[0], scope),)}, 1
+
+    @classmethod
+    def operand(cls, node: Node, scope: Scope) -> Variable:
+        return scope.number(node)
+
+    def learn(self, survey: Survey) -> Arrays:
+        return {}
+
+    @abstractmethod
+    def width(self, learnt: Arrays) -> int: ...
+
+    @abstractmethod
+    def penalty(self, learnt: Arrays) -> Array:
+        """S: (width, width), or (width,) if it is diagonal."""
+
+    @abstractmethod
+    def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
+        """Write the basis into the contiguous (width, n) `out`."""
+
+    def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array | bool:
+        """Which rows hold a level that training did not."""
+        return False
+
+    def __str__(self) -> str:
+        return f"{self.symbol}({', '.join(map(str, self.inputs))})"
+
+
+class Curve(Effect):
+    """An effect of one number, whose basis b(z) extends past the training range as `extrapolate` says."""
+
+    @property
+    @abstractmethod
+    def default_extrapolation(self) -> Extrapolation: ...
+
+    @abstractmethod
+    def basis(self, learnt: Arrays, z: Array, out: Array) -> None: ...
+
+    @abstractmethod
+    def slope(self, learnt: Arrays, z: Array) -> Array:
+        """(width, n) db/dz."""
+
+    def position(self, learnt: Arrays, chunk: Chunk) -> Array:
+        return chunk.scaled(self.inputs[0])
+
+    def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
+        z = self.position(learnt, chunk)
+        mode = self.extrapolate or self.default_extrapolation
+        if mode == "continue":
+            return self.basis(learnt, z, out)
+        edge = np.clip(z, -1, 1)
+        self.basis(learnt, edge, out)
+        # Rounding alone can put a training row just past the edge.
+        if mode != "constant" and len(outside := np.flatnonzero(abs(z) > 1 + 1e-14)):
+            edge = edge[outside]
+            out[:, outside] += self.slope(learnt, edge) * (edge * reach(mode, abs(z[outside]) - 1))
+        return None
+
+
+def reach(mode: Extrapolation, distance: Array) -> Array:
+    """How far the edge's slope is followed, at this distance outside."""
+    return distance if mode == "linear" else -np.expm1(-2 * distance) / 2
+
+
+def difference_penalty(width: int, order: int) -> Array:
+    """ΔᵀΔ for differences of this order."""
+    delta = np.diff(np.eye(width), order, axis=0)
+    return delta.T @ delta

@@ -1,0 +1,42 @@
+"""What an effect is given: a survey of the training data to learn from, and chunks of rows to expand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamcli.data.arrays import Array
+from tamcli.data.panel import Panel
+from tamcli.formula.job import Job
+from tamcli.formula.variables import Variable
+
+
+@dataclass(frozen=True)
+class Survey:
+    job: Job
+    panel: Panel
+
+    def levels(self, variable: Variable) -> Array:
+        return variable.levels(self.panel, self.job.steps)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """R rows from each of C cells, a cell being one series and group. Bases see them as n = C·R rows."""
+
+    values: dict[Variable, Array]
+    """(C, R), without NaN."""
+    ranges: dict[Variable, tuple[Array, Array]]
+    """(C, 1) each cell's training minimum and maximum."""
+
+    def raw(self, variable: Variable) -> Array:
+        return self.values[variable].reshape(-1)
+
+    def scaled(self, variable: Variable, span: tuple[Array, Array] | None = None) -> Array:
+        """(n,) z, which is -1 to 1 over the span, by default the training range; 0 where that is a single value."""
+        low, high = span or self.ranges[variable]
+        width = high - low
+        varies = width > 1e-12 * np.maximum(abs(low), abs(high))
+        z = self.values[variable] - low
+        z *= 2 * varies / np.where(varies, width, 1)
+        z -= 1.0 * varies
+        return z.reshape(-1)

@@ -1,0 +1,72 @@
+"""te(effect, effect, ...): an interaction, as the row-wise Kronecker product of its margins."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from pydantic import InstanceOf
+
+from tamcli.data.arrays import Array, Arrays, nested, within
+from tamcli.effects.base import Effect
+from tamcli.effects.inputs import Chunk, Survey
+from tamcli.formula.parser import Call, FormulaError, Node
+from tamcli.formula.scope import Scope
+from tamcli.formula.variables import Variable
+
+
+class Tensor(Effect):
+    symbol = "te"
+
+    margins: tuple[InstanceOf[Effect], ...]
+
+    @classmethod
+    def arguments(cls) -> list[str]:
+        return ["ap", "extrapolate"]
+
+    @classmethod
+    def operands(cls, call: Call, scope: Scope, effect: Callable[[Node], Effect]) -> tuple[dict[str, Any], int]:
+        if len(call.positional) < 2:
+            raise FormulaError(call, "te needs at least two effects", "Write te(s(x), c(g)).")
+        margins = tuple(map(effect, call.positional))
+        inputs = dict.fromkeys(variable for margin in margins for variable in margin.inputs)
+        return {"margins": margins, "inputs": tuple(inputs)}, len(margins)
+
+    def learn(self, survey: Survey) -> Arrays:
+        return nested({f"margin{i}": margin.learn(survey) for i, margin in enumerate(self.margins)})
+
+    def width(self, learnt: Arrays) -> int:
+        return math.prod(margin.width(own) for margin, own in self._margins(learnt))
+
+    def penalty(self, learnt: Arrays) -> Array:
+        blocks = [10.0 ** (margin.ap or 0) * margin.penalty(own) for margin, own in self._margins(learnt)]
+        diagonal = all(block.ndim == 1 for block in blocks)
+        blocks = [np.diag(block) if block.ndim == 1 and not diagonal else block for block in blocks]
+        identities = [np.ones(len(block)) if diagonal else np.eye(len(block)) for block in blocks]
+        return sum(reduce(np.kron, [*identities[:i], block, *identities[i + 1 :]]) for i, block in enumerate(blocks))
+
+    def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
+        n = out.shape[1]
+        bases = []
+        for margin, own in self._margins(learnt):
+            bases.append(np.empty((margin.width(own), n)))
+            margin.fill(own, chunk, bases[-1])
+        leading = reduce(lambda left, right: (left[:, None] * right).reshape(-1, n), bases[:-1])
+        np.multiply(leading[:, None], bases[-1], out=out.reshape(len(leading), -1, n))
+
+    def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array:
+        return reduce(np.logical_or, [margin.unseen(own, values) for margin, own in self._margins(learnt)])
+
+    def _margins(self, learnt: Arrays) -> list[tuple[Effect, Arrays]]:
+        """With te's own `extrapolate` wherever a margin sets none."""
+        return [
+            (
+                margin.model_copy(update={"extrapolate": margin.extrapolate or self.extrapolate}),
+                within(learnt, f"margin{i}"),
+            )
+            for i, margin in enumerate(self.margins)
+        ]
+
+    def __str__(self) -> str:
+        return f"te({', '.join(map(str, self.margins))})"

@@ -1,0 +1,68 @@
+"""Running the models and layers over a walk, and making what they say sound."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tamcli.data.arrays import Arrays
+from tamcli.engine.model import FittedModel
+from tamcli.models.forecast import Forecast, Status, status_of
+from tamcli.models.naive import Naive
+from tamcli.spec.plan import Plan
+from tamcli.stack.base import Reading
+from tamcli.stack.walk import Walk
+
+
+def run_entries(model: FittedModel, plan: Plan, walk: Walk, states: dict[str, Arrays]) -> dict[str, Forecast]:
+    """Every entry's forecasts, moving `states` along."""
+    forecasts = run_models(model, plan, walk)
+    for name, stage in plan.stages.items():
+        forecast = stage.layer.run(model.learnt[name], states[name], walk, readings(plan, name, forecasts))
+        forecasts[name] = bounded(model, walk, forecast)
+    return forecasts
+
+
+def run_models(model: FittedModel, plan: Plan, walk: Walk) -> dict[str, Forecast]:
+    with_parts = plan.feeding(name for name, stage in plan.stages.items() if stage.layer.needs_parts).models
+    return {
+        name: sound(model, walk, entry.predict(model.learnt[name], walk.job, walk.panel, walk.rows, name in with_parts))
+        for name, entry in plan.models.items()
+    }
+
+
+def readings(plan: Plan, name: str, forecasts: dict[str, Forecast]) -> list[Reading]:
+    return [Reading(plan.outlines[read], forecasts[read]) for read in plan.stages[name].reads]
+
+
+def sound(model: FittedModel, walk: Walk, forecast: Forecast) -> Forecast:
+    """A model's forecast with its holes filled: by seasonal naive or, with no history at all, the typical series' level."""
+    point, quantiles = forecast.point, forecast.quantiles
+    status = np.maximum(forecast.status, status_of(model.training["status"], walk.ids))
+    fallback = ~np.isfinite(point)
+    if quantiles is not None:
+        fallback |= ~np.isfinite(quantiles).all(axis=1)
+    if fallback.any():
+        naive = Naive().predict({}, walk.job, walk.panel, walk.rows[fallback]).point
+        point = point.copy()
+        point[fallback] = np.where(np.isnan(naive), model.training["level"], naive)
+        status[fallback & (status == Status.OK)] = Status.SHORT_HISTORY
+        quantiles = None if quantiles is None else np.where(fallback[:, None], point[:, None], quantiles)
+    return bounded(model, walk, replace(forecast, point=point, quantiles=quantiles, status=status, fallback=fallback))
+
+
+def bounded(model: FittedModel, walk: Walk, forecast: Forecast) -> Forecast:
+    """Quantiles in order, and everything within bounds: the schema's, or else not below 0 until a target has been."""
+    if bounds := model.spec.data.bounds:
+        low = np.full(len(walk.rows), -np.inf if bounds[0] is None else bounds[0])
+    else:
+        low = np.where(walk.rows.origin < model.series["negative"][walk.ids], 0, -np.inf)
+    high = np.inf if not bounds or bounds[1] is None else bounds[1]
+    forecast = replace(forecast, point=np.minimum(np.maximum(forecast.point, low), high))
+    if forecast.quantiles is None:
+        return forecast
+    quantiles = np.minimum(np.maximum(forecast.quantiles, low[:, None]), high)
+    crossed = np.zeros(len(quantiles), bool)
+    for level in range(1, quantiles.shape[1]):
+        crossed |= quantiles[:, level] < quantiles[:, level - 1]
+    quantiles[crossed] = np.sort(quantiles[crossed])
+    return replace(forecast, quantiles=quantiles, crossed=crossed)

@@ -1,0 +1,96 @@
+"""A formula's columns Φ and its penalty P, once the effects have seen the data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tamcli.data.arrays import Array, Arrays, nested, starts_of, within
+from tamcli.effects.formula import Formula
+from tamcli.effects.inputs import Chunk, Survey
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """P in its eigenbasis, where it is diagonal: so strong penalties solve accurately, and choosing them is cheap."""
+
+    rotations: list[tuple[slice, Array]]
+    """The columns of each effect whose S is not diagonal, and its eigenvectors."""
+    diagonal: Array
+    """(p,) each column's penalty before its λ."""
+    block: Array
+    """(p,) which λ each column takes. Block 0 is the unpenalised columns."""
+    strength: Array
+    """(blocks,) each λ, or NaN where it is to be chosen from the data."""
+
+    def rotated(self, matrices: Array) -> Array:
+        """UᵀAU for each of (C, p + 1, p + 1), in place."""
+        for columns, vectors in self.rotations:
+            matrices[:, columns] = vectors.T @ matrices[:, columns]
+            matrices[:, :, columns] = matrices[:, :, columns] @ vectors
+        return matrices
+
+    def unrotated(self, coefficients: Array) -> Array:
+        """Uβ for each of (C, p), in place."""
+        for columns, vectors in self.rotations:
+            coefficients[:, columns] = coefficients[:, columns] @ vectors.T
+        return coefficients
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    learnt: list[Arrays]
+
+    @classmethod
+    def learn(cls, formula: Formula, survey: Survey) -> Self:
+        return cls(formula, [effect.learn(survey) for effect in formula.effects])
+
+    @classmethod
+    def restore(cls, formula: Formula, arrays: Arrays) -> Self:
+        return cls(formula, [within(arrays, f"effect{i}") for i in range(len(formula.effects))])
+
+    def arrays(self) -> Arrays:
+        return nested({f"effect{i}": own for i, own in enumerate(self.learnt)})
+
+    @cached_property
+    def widths(self) -> list[int]:
+        return [effect.width(own) for effect, own in zip(self.formula.effects, self.learnt, strict=True)]
+
+    @cached_property
+    def columns(self) -> list[slice]:
+        """Each effect's columns; column 0 is the intercept."""
+        starts = (starts_of(self.widths) + 1).astype(int).tolist()
+        return [slice(start, start + width) for start, width in zip(starts, self.widths, strict=False)]
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(self.widths)
+
+    def fill(self, chunk: Chunk, out: Array) -> None:
+        """Write Φᵀ into the first `width` rows of the contiguous `out`."""
+        out[0] = 1
+        for effect, own, columns in zip(self.formula.effects, self.learnt, self.columns, strict=True):
+            effect.fill(own, chunk, out[columns])
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        rotations, diagonal, block, strength = [], np.zeros(self.width), np.zeros(self.width, np.int64), [0.0]
+        for effect, own, columns in zip(self.formula.effects, self.learnt, self.columns, strict=True):
+            weights = effect.penalty(own)
+            if weights.ndim == 2:
+                weights, vectors = np.linalg.eigh(weights)
+                weights[weights < 1e-14 * len(weights) * weights[-1]] = 0
+                rotations.append((columns, vectors))
+            free = weights == 0
+            diagonal[columns] = weights
+            block[columns] = np.where(free, 0, len(strength))
+            strength.append(np.nan if effect.ap is None else 10.0**effect.ap)
+            if effect.ap is None and free.any():
+                # What S leaves free, such as a spline's straight line, gets a λ of its own (Marra and Wood, 2011),
+                # so that an effect which the data cannot support vanishes.
+                diagonal[columns][free] = 1
+                block[columns][free] = len(strength)
+                strength.append(np.nan)
+        return Penalty(rotations, diagonal, block, np.array(strength))

@@ -1,0 +1,70 @@
+"""What the engine asks of a layer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tamcli.data.arrays import Arrays
+from tamcli.formula.scope import Scope
+from tamcli.formula.variables import Variable
+from tamcli.models.forecast import Forecast
+from tamcli.settings import Name, Names, Settings
+from tamcli.stack.walk import Walk
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of a model or a layer before any data: what the layers that read it can build on."""
+
+    name: str
+    groups: Sequence[Variable]
+    part_names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A model or layer that a layer reads, with its finite forecasts for the walk's rows."""
+
+    outline: Outline
+    forecast: Forecast
+
+
+class Layer(Settings, ABC):
+    """A layer's settings. It keeps two dicts of arrays, both stored in the model file.
+
+    What it `learnt` in the warm-up is fixed, and is all that series may share. Its `state` moves with every truth, and
+    each array in it has one entry for each series along its first axis.
+    """
+
+    mixes: ClassVar[bool] = False
+    """Whether it reads several entries, by default all those before it."""
+    corrects_drift: ClassVar[bool] = False
+    """Whether its state describes one fit of the models, so that it must be rebuilt when they are fitted again."""
+
+    kind: str
+    name: Name | None = None
+    of: Names | None = None
+
+    def variables(self, scope: Scope, reads: Sequence[Outline]) -> Sequence[Variable]:
+        """What it reads from the data. Called when the spec loads, so this is also where wrong settings are refused."""
+        return ()
+
+    def outline(self, name: str, scope: Scope, reads: Sequence[Outline]) -> Outline:
+        return Outline(name, reads[0].groups, ())
+
+    @property
+    def needs_parts(self) -> bool:
+        return False
+
+    @abstractmethod
+    def fit(self, walk: Walk, reads: Sequence[Reading]) -> tuple[Arrays, Arrays, Forecast]:
+        """What it learnt, its state, and its forecasts, from the warm-up's out-of-sample walk, which may be empty."""
+
+    @abstractmethod
+    def start(self, learnt: Arrays, count: int) -> Arrays:
+        """The state of `count` series that have no past."""
+
+    @abstractmethod
+    def run(self, learnt: Arrays, state: Arrays, walk: Walk, reads: Sequence[Reading]) -> Forecast:
+        """Its forecasts for the walk's rows, moving `state` along in place."""

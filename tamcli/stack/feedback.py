@@ -1,0 +1,72 @@
+"""Delayed feedback, written once for every layer: a row's truth arrives only when an origin has reached its time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tamcli.data.arrays import Array, Arrays, nested, run_starts, within
+from tamcli.stack.walk import Walk
+
+PENDING = "pending"
+"""The part of a state that holds the forecasts that await their truth."""
+
+
+def scan(
+    walk: Walk, state: Arrays, fields: Arrays, issue: Callable[[Arrays], None], learn: Callable[[Arrays], None]
+) -> Arrays:
+    """Alternate `learn` and `issue` over the walk's turns, and return the fields as `issue` left them.
+
+    `fields` are (n, ...) arrays: `stream`, the number of the state that each row belongs to (-1 for none), and whatever
+    else the layer reads or writes. `series` and `time` are added. `issue` gets views of one turn's rows, to write into.
+    `learn` gets those same values later, with `truth`, which is never NaN. A stream is at most once in each call, its
+    times come in order, and of several forecasts of one time only the newest comes. How the calls are cut depends on
+    which origins are asked for, so the state must not.
+    """
+    table = fields | {"series": walk.ids, "time": walk.rows.time}
+    teaches = walk.teaches & (table["stream"] >= 0)
+    waiting = 0
+    if pending := within(state, PENDING):
+        waiting = len(pending["time"])
+        table = {name: np.concatenate([pending[name], values]) for name, values in table.items()}
+        teaches = np.concatenate([np.ones(waiting, bool), teaches])
+    candidates = np.flatnonzero(teaches)
+    turn, truth = walk.arrival(table["series"][candidates], table["time"][candidates])
+    order, rounds = _rounds(turn, table["stream"][candidates], table["time"][candidates], ~np.isnan(truth))
+    first_round = np.searchsorted(turn[order[rounds[:-1]]], np.arange(len(walk.turns))).tolist()
+    lessons, truth, edges = candidates[order], truth[order], rounds.tolist()
+    starts = (walk.turns + waiting).tolist()
+    for k in range(len(starts) - 1):
+        for r in range(first_round[k], first_round[k + 1]):
+            some = slice(edges[r], edges[r + 1])
+            learn({name: values[lessons[some]] for name, values in table.items()} | {"truth": truth[some]})
+        if starts[k] < starts[k + 1]:
+            issue({name: values[starts[k] : starts[k + 1]] for name, values in table.items()})
+    later = candidates[turn == len(walk.origins)]
+    state.update(nested({PENDING: {name: values[later] for name, values in table.items()}}))
+    return {name: values[waiting:] for name, values in table.items()}
+
+
+def without_pending(state: Arrays) -> Arrays:
+    return {name: values for name, values in state.items() if not name.startswith(f"{PENDING}/")}
+
+
+def _rounds(turn: Array, stream: Array, time: Array, arrives: Array) -> tuple[Array, Array]:
+    """The rows to learn from, in order, and where each call's share of them begins."""
+    order = np.flatnonzero(arrives)
+    if not len(order):
+        return order, np.zeros(1, np.int64)
+    visit = turn[order] * (stream.max() + 1) + stream[order]
+    by_visit = np.argsort(visit, kind="stable")
+    order, visit = order[by_visit], visit[by_visit]
+    if (visit[1:] > visit[:-1]).all():
+        return order, np.append(run_starts(turn[order]), len(order))
+    by_time = np.lexsort((time[order], visit))
+    order, visit = order[by_time], visit[by_time]
+    # Rows were issued in order and the sorts are stable, so the last forecast of a time is the newest.
+    newest = np.append(run_starts(visit, time[order])[1:], len(order)) - 1
+    order, visit = order[newest], visit[newest]
+    visits = run_starts(visit)
+    rank = np.arange(len(order)) - np.repeat(visits, np.diff(visits, append=len(order)))
+    call = turn[order] * (rank.max() + 1) + rank
+    by_call = np.argsort(call, kind="stable")
+    return order[by_call], np.append(run_starts(call[by_call]), len(order))

@@ -1,0 +1,51 @@
+"""A stretch of the walk forward over origins, as layers see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tamcli.data.arrays import Array, pick
+from tamcli.data.panel import Panel
+from tamcli.formula.job import Job
+from tamcli.formula.rows import Rows
+
+
+@dataclass(frozen=True)
+class Walk:
+    """K turns. In each, the series move to their next origin, truths arrive, and then forecasts are issued."""
+
+    job: Job
+    panel: Panel
+    """It may run past the origins: only `scan` and variables may read it."""
+    origins: Array
+    """(K, S), never decreasing down a column; NEVER until a series joins."""
+    rows: Rows
+    """Sorted by turn, series and time."""
+    turns: Array
+    """(K + 1,) where each turn's rows begin."""
+    teaches: Array
+    """(n,) the rows that layers may learn from. The others must leave no trace in any state."""
+    known_series: int
+    """How many series have a state: more than any of `panel.ids`."""
+
+    @cached_property
+    def ids(self) -> Array:
+        """(n,) each row's series, as states number them."""
+        return self.panel.ids[self.rows.series]
+
+    def arrival(self, ids: Array, time: Array) -> tuple[Array, Array]:
+        """The turn at which each truth arrives, or K if later; and that truth, NaN if it is missing or yet to come."""
+        panel, count = self.panel, len(self.origins)
+        place = np.full(self.known_series, -1)
+        place[panel.ids] = np.arange(panel.count)
+        series = place[ids]
+        if (self.origins == self.origins[:, :1]).all():
+            turn = np.searchsorted(self.origins[:, 0], time)
+        else:
+            low, span = time.min(initial=0) - 1, np.ptp(np.append(time, 0)) + 3
+            ranked = np.clip(self.origins.T - low, 0, span - 1) + span * np.arange(panel.count)[:, None]
+            turn = np.searchsorted(ranked.ravel(), series * span + time - low) - series * count
+        turn = np.where(series < 0, count, turn)
+        inside = (turn < count) & (time >= panel.first[series]) & (time <= panel.last[series])
+        return turn, pick(panel.target, panel.position(series, time), inside)
