@@ -9,6 +9,7 @@ from pydantic import Field, InstanceOf
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.namespace import namespace
 from tamcli.formula.parser import Call, FormulaError, Node
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
@@ -54,7 +55,7 @@ class Effect(Settings, ABC):
 
     @abstractmethod
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
-        """Write the basis into the contiguous (width, n) `out`."""
+        """Write the basis into the contiguous (width, n) `out`, which is the same kind of array as the chunk's."""
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array | bool:
         """Which rows hold a level that training did not."""
@@ -86,10 +87,11 @@ class Curve(Effect):
         mode = self.extrapolate or self.default_extrapolation
         if mode == "continue":
             return self.basis(learnt, z, out)
-        edge = np.clip(z, -1, 1)
+        xp = namespace(z)
+        edge = z.clip(-1, 1)
         self.basis(learnt, edge, out)
         # Rounding alone can put a training row just past the edge.
-        if mode != "constant" and len(outside := np.flatnonzero(abs(z) > 1 + 1e-14)):
+        if mode != "constant" and len(outside := xp.nonzero(abs(z) > 1 + 1e-14)[0]):
             edge = edge[outside]
             out[:, outside] += self.slope(learnt, edge) * (edge * reach(mode, abs(z[outside]) - 1))
         return None
@@ -97,7 +99,7 @@ class Curve(Effect):
 
 def reach(mode: Extrapolation, distance: Array) -> Array:
     """How far the edge's slope is followed, at this distance outside."""
-    return distance if mode == "linear" else -np.expm1(-2 * distance) / 2
+    return distance if mode == "linear" else -namespace(distance).expm1(-2 * distance) / 2
 
 
 def difference_penalty(width: int, order: int) -> Array:

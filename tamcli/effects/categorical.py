@@ -9,6 +9,7 @@ from tamcli.data.arrays import Array, Arrays, lookup
 from tamcli.effects.base import Effect, difference_penalty
 from tamcli.effects.fourier import harmonics, sobolev_weights
 from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.namespace import like, namespace, to_numpy
 from tamcli.errors import DataError, Problem
 from tamcli.formula.parser import Node
 from tamcli.formula.scope import Scope
@@ -48,13 +49,13 @@ class Categorical(Effect):
         return np.ones(width) if self.topo == "nominal" else difference_penalty(width, self.p_order)
 
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
-        level = lookup(learnt["levels"], chunk.raw(self.inputs[0]))
+        level = lookup(learnt["levels"], to_numpy(chunk.raw(self.inputs[0])))
         if self.topo == "fourier":
-            harmonics(level * (2 * np.pi / max(1, len(learnt["levels"]))), out)
+            harmonics(like(level * (2 * np.pi / max(1, len(learnt["levels"]))), out), out)
         else:
-            np.equal(np.arange(len(out))[:, None], level, out=out)
+            namespace(out).equal(like(np.arange(len(out))[:, None], out), like(level, out), out=out)
         if level.min() < 0:
-            out[:, level < 0] = 0 if self.topo == "fourier" else 1 / len(out)
+            out[:, like(level < 0, out)] = 0 if self.topo == "fourier" else 1 / len(out)
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array:
         return lookup(learnt["levels"], values[self.inputs[0]]) < 0

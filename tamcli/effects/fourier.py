@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from tamcli.data.arrays import Array, Arrays
 from tamcli.effects.base import Curve, Extrapolation
 from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.namespace import empty, like, namespace
 from tamcli.settings import SettingError
 
 
@@ -44,7 +45,7 @@ class Fourier(Curve):
         x = self.inputs[0]
         if "spacing" in learnt:
             low, high = chunk.ranges[x]
-            return chunk.scaled(x, (low, high + learnt["spacing"] * (high > low)))
+            return chunk.scaled(x, (low, high + float(learnt["spacing"]) * (high > low)))
         return chunk.scaled(x, (self.period or x.cycle) if self.cyclic else None)
 
     def width(self, learnt: Arrays) -> int:
@@ -57,10 +58,10 @@ class Fourier(Curve):
         harmonics(z * self._rate, out)
 
     def slope(self, learnt: Arrays, z: Array) -> Array:
-        waves = np.empty((2 * self.m, len(z)))
+        waves = empty((2 * self.m, len(z)), z)
         self.basis(learnt, z, waves)
-        rates = np.arange(1, self.m + 1)[:, None] * self._rate
-        return np.stack([-rates * waves[1::2], rates * waves[::2]], axis=1).reshape(waves.shape)
+        rates = like(np.arange(1, self.m + 1)[:, None] * self._rate, z)
+        return namespace(z).stack([-rates * waves[1::2], rates * waves[::2]], axis=1).reshape(waves.shape)
 
     @property
     def _rate(self) -> float:
@@ -73,15 +74,16 @@ def sobolev_weights(count: int, smoothness: float) -> Array:
 
 def harmonics(angle: Array, out: Array) -> None:
     """Fill (2m, n) with cos and sin of each multiple of the angle, by Chebyshev's recurrence."""
+    xp = namespace(angle)
     pairs = out.reshape(-1, 2, len(angle))
     # numpy's tan is vectorised where its sin and cos are not, so both come from the half-angle formulas.
-    tangent = np.tan(angle / 2)
+    tangent = xp.tan(angle / 2)
     ratio = 2 / (1 + tangent * tangent)
-    np.subtract(ratio, 1, out=pairs[0, 0])
-    np.multiply(ratio, tangent, out=pairs[0, 1])
+    xp.subtract(ratio, 1, out=pairs[0, 0])
+    xp.multiply(ratio, tangent, out=pairs[0, 1])
     twice_cos = 2 * pairs[0, 0]
     for j in range(1, len(pairs)):
-        np.multiply(pairs[j - 1], twice_cos, out=pairs[j])
+        xp.multiply(pairs[j - 1], twice_cos, out=pairs[j])
         if j == 1:
             pairs[1, 0] -= 1
         else:

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tamcli.data.arrays import Array
 from tamcli.data.panel import Panel
+from tamcli.effects.namespace import namespace
 from tamcli.formula.job import Job
 from tamcli.formula.variables import Variable
 
@@ -21,7 +20,10 @@ class Survey:
 
 @dataclass(frozen=True)
 class Chunk:
-    """R rows from each of C cells, a cell being one series and group. Bases see them as n = C·R rows."""
+    """R rows from each of C cells, a cell being one series and group. Bases see them as n = C·R rows.
+
+    Its arrays are float64: all numpy's, or all tensors on one device. What effects learn is always numpy's.
+    """
 
     values: dict[Variable, Array]
     """(C, R), without NaN."""
@@ -33,10 +35,12 @@ class Chunk:
 
     def scaled(self, variable: Variable, span: tuple[Array, Array] | None = None) -> Array:
         """(n,) z, which is -1 to 1 over the span, by default the training range; 0 where that is a single value."""
-        low, high = span or self.ranges[variable]
+        values = self.values[variable]
+        xp = namespace(values)
+        low, high = (xp.asarray(end, dtype=values.dtype, device=values.device) for end in span or self.ranges[variable])
         width = high - low
-        varies = width > 1e-12 * np.maximum(abs(low), abs(high))
-        z = self.values[variable] - low
-        z *= 2 * varies / np.where(varies, width, 1)
+        varies = width > 1e-12 * xp.maximum(abs(low), abs(high))
+        z = values - low
+        z *= 2 * varies / xp.where(varies, width, 1)
         z -= 1.0 * varies
         return z.reshape(-1)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.effects.base import Curve, Extrapolation
+from tamcli.effects.namespace import namespace
 
 
 class Linear(Curve):
@@ -25,7 +26,7 @@ class Linear(Curve):
         return np.ones(1)
 
     def basis(self, learnt: Arrays, z: Array, out: Array) -> None:
-        np.multiply(z, self.scaled, out=out[0])
+        namespace(z).multiply(z, self.scaled, out=out[0])
 
     def slope(self, learnt: Arrays, z: Array) -> Array:
-        return np.full((1, len(z)), self.scaled)
+        return namespace(z).full_like(z[None], self.scaled)

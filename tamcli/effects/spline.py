@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.effects.base import Curve, Extrapolation, difference_penalty
+from tamcli.effects.namespace import empty, like, namespace
 from tamcli.settings import SettingError
 
 
@@ -39,27 +40,28 @@ class Spline(Curve):
         self._evaluate(_pieces(self.deg), z, out)
 
     def slope(self, learnt: Arrays, z: Array) -> Array:
-        out = np.empty((self.k + self.deg, len(z)))
+        out = empty((self.k + self.deg, len(z)), z)
         self._evaluate(_pieces(self.deg)[:, 1:] * np.arange(1, self.deg + 1) * self.k / 2, z, out)
         return out
 
     def _evaluate(self, pieces: Array, z: Array, out: Array) -> None:
-        """Only deg + 1 splines are non-zero at a point, and each is one of `pieces` in the place within the interval."""
-        n = len(z)
+        """Only deg + 1 splines are non-zero at a point, each one of `pieces` at the place within the interval."""
+        xp, n = namespace(z), len(z)
         place = (z + 1) * (self.k / 2)
         inside = z.min() >= -1 and z.max() <= 1
         if inside:
-            interval = np.minimum(place.astype(np.int64), self.k - 1)
+            interval = xp.astype(place, xp.int64).clip(max=self.k - 1)
         else:
-            place = np.clip(place, -self.deg - 1, self.k + self.deg)
-            interval = np.floor(place).astype(np.int64) - (z == 1)
+            place = place.clip(-self.deg - 1, self.k + self.deg)
+            interval = xp.astype(xp.floor(place), xp.int64) - 1 * (z == 1)
         place -= interval
-        powers = np.ones((pieces.shape[1], n))
+        powers = empty((pieces.shape[1], n), z)
+        powers[:1] = 1
         for power in range(1, len(powers)):
-            np.multiply(powers[power - 1], place, out=powers[power])
+            xp.multiply(powers[power - 1], place, out=powers[power])
         out[:] = 0
-        flat, target = out.reshape(-1), interval * n + np.arange(n)
-        for offset, values in enumerate(pieces @ powers):
+        flat, target = out.reshape(-1), interval * n + xp.arange(n, device=z.device)
+        for offset, values in enumerate(like(pieces, z) @ powers):
             if inside:
                 flat[offset * n :][target] = values
             else:

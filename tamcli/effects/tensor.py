@@ -11,6 +11,7 @@ from pydantic import InstanceOf
 from tamcli.data.arrays import Array, Arrays, nested, within
 from tamcli.effects.base import Effect
 from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.namespace import empty, namespace
 from tamcli.formula.parser import Call, FormulaError, Node
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
@@ -50,10 +51,10 @@ class Tensor(Effect):
         n = out.shape[1]
         bases = []
         for margin, own in self._margins(learnt):
-            bases.append(np.empty((margin.width(own), n)))
+            bases.append(empty((margin.width(own), n), out))
             margin.fill(own, chunk, bases[-1])
         leading = reduce(lambda left, right: (left[:, None] * right).reshape(-1, n), bases[:-1])
-        np.multiply(leading[:, None], bases[-1], out=out.reshape(len(leading), -1, n))
+        namespace(out).multiply(leading[:, None], bases[-1], out=out.reshape(len(leading), -1, n))
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array:
         return reduce(np.logical_or, [margin.unseen(own, values) for margin, own in self._margins(learnt)])
