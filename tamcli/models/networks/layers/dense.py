@@ -1,7 +1,6 @@
-"""The dense layer, and a stack of them beside a linear skip."""
+"""The dense layer."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -73,18 +72,3 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
         and len(x) * weight.numel() > _ONEDNN_WORTH
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )
-
-
-class DenseStack(nn.Module):
-    """Hidden layers and a linear head, plus a linear skip that carries what needs no bending."""
-
-    def __init__(self, inputs: int, hidden: Sequence[int], outputs: int, activation: str) -> None:
-        super().__init__()
-        widths = [inputs, *hidden]
-        self.hidden = nn.Sequential(*(Dense(before, after, activation) for before, after in pairwise(widths)))
-        self.head = Dense(widths[-1], outputs)
-        self.skip = Dense(inputs, outputs, bias=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.head(self.hidden(x)) + self.skip(x)
-        return output

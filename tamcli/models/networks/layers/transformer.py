@@ -73,7 +73,7 @@ class TemporalFusionTransformer(nn.Module):
         for_selection = for_enrichment = state = None
         if self.has_static:
             static, selection["static"] = self.static_selection(given.static)
-            contexts = self.static_encoders(static.expand(4, -1, -1, -1))
+            contexts = self.static_encoders(static[:, 0].expand(4, -1, -1))[:, :, None]
             for_selection, for_enrichment = contexts[0], contexts[1]
             state = (contexts[2].transpose(0, 1), contexts[3].transpose(0, 1))
         past, selection["past"] = self.past_selection(given.past, for_selection)

@@ -7,9 +7,12 @@ from tamcli.data.arrays import Arrays
 from tamcli.errors import ModelFileError
 from tamcli.models.networks.layers.gating import Dropout
 
+_OUTPUT_LAYERS = ("head.", "skip.")
+"""These start at zero, so that an untrained network forecasts the recent level and not noise."""
+
 
 def is_matrix(name: str) -> bool:
-    """Whether a weight multiplies its input, unlike a bias or a gain. Only these are drawn at random, and decayed."""
+    """Whether a weight multiplies its input, unlike a bias or a gain. Only these are decayed."""
     return name.rpartition(".")[2].startswith(("weight", "table"))
 
 
@@ -18,7 +21,7 @@ def initialise(network: nn.Module, seed: int) -> None:
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for name, weight in network.named_parameters():
-            if not is_matrix(name):
+            if not is_matrix(name) or name.startswith(_OUTPUT_LAYERS):
                 weight.fill_(1.0 if name.endswith("gain") else 0.0)
                 continue
             # An embedding is a layer with one input.
@@ -43,5 +46,7 @@ def restore(network: nn.Module, stored: Arrays) -> None:
         elif stored[name].shape != shape:
             faults.append(f"{name} has the shape {stored[name].shape}, not {shape}")
     if faults:
-        raise ModelFileError(f"The stored weights do not fit the network: {'; '.join(faults[:5])}. Fit the model again.")
+        raise ModelFileError(
+            f"The stored weights do not fit the network: {'; '.join(faults[:5])}. Fit the model again."
+        )
     network.load_state_dict({name: torch.tensor(weight) for name, weight in stored.items()})

@@ -1,0 +1,87 @@
+"""Fitting and running a dense network."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tamcli.data.arrays import Array, Arrays
+from tamcli.data.panel import Panel
+from tamcli.formula.job import Job
+from tamcli.formula.rows import Rows
+from tamcli.models.forecast import Forecast
+from tamcli.models.networks.dense.features import Reader
+from tamcli.models.networks.ensemble import load_members, train_members
+from tamcli.models.networks.inputs import affordable, input_status, output_levels, same_arrays
+from tamcli.models.networks.layers.pinball import pinball_loss
+from tamcli.models.networks.layers.stack import DenseStack
+from tamcli.models.networks.outputs import as_forecast, emphasis, scaled_target
+from tamcli.models.networks.runtime import torch_threads
+from tamcli.models.networks.training import Examples
+
+if TYPE_CHECKING:
+    from tamcli.models.networks.dense.model import DenseModel
+
+_TRAINING_ROWS, _ROWS_AT_ONCE, _ROWS_IN_CACHE = 250_000, 200_000, 2048
+
+
+def fit(model: "DenseModel", job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
+    panel = affordable(whole, model.seed)
+    rows, skipped = _training_rows(model, job, panel)
+    if not len(rows):
+        return {"skipped": np.array(skipped)}
+    reader = Reader(job, model.rhythm(job), panel, rows)
+    table, learnt = model.table(job.scope).learn(reader, whole.count)
+    position, age = panel.position(rows.series, rows.time), panel.last_target[rows.series] - rows.time
+    level, scale = reader.level_and_scale
+    weights = emphasis(panel, rows.series, scale, age)
+    if panel.schema.weight:
+        weights *= panel.columns[panel.schema.weight][position]
+    x, y, weight, levels = (
+        torch.as_tensor(array, dtype=torch.float32, device=job.device)
+        for array in (table, scaled_target(panel.target[position], level, scale), weights, output_levels(job))
+    )
+
+    def loss(network: nn.Module, chosen: Array) -> Tensor:
+        index = torch.as_tensor(chosen, device=job.device)
+        return pinball_loss(network(x.index_select(0, index)), y[index], levels, weight[index])
+
+    layout = ["kept", *(name for name in learnt if name.startswith("levels"))]
+    before = earlier if earlier and same_arrays(earlier, learnt, layout) else None
+    members = train_members(lambda: build(model, job, learnt), Examples(loss, age), model, model.members, before)
+    return learnt | members | {"skipped": np.array(skipped)}
+
+
+def predict(model: "DenseModel", learnt: Arrays, job: Job, panel: Panel, rows: Rows) -> Forecast:
+    table, rhythm = model.table(job.scope), model.rhythm(job)
+    outputs = np.zeros((len(rows), len(output_levels(job))))
+    status = input_status(table.variables, learnt, panel, rows)
+    networks = load_members(lambda: build(model, job, learnt), learnt, model.members)
+    level, scale = np.empty((2, len(rows)))
+    with torch.inference_mode(), torch_threads(1):
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            reader = Reader(job, rhythm, panel, rows[some])
+            pieces = torch.as_tensor(table.build(reader, learnt), device=job.device).split(_ROWS_IN_CACHE)
+            means = [torch.stack([network(piece) for network in networks]).mean(0) for piece in pieces]
+            outputs[some] = torch.cat(means).cpu().numpy()
+            level[some], scale[some] = reader.level_and_scale
+    return as_forecast(job, panel, rows, outputs, level, scale, status)
+
+
+def build(model: "DenseModel", job: Job, learnt: Arrays) -> nn.Module:
+    width, outputs = 1 + len(learnt["scalings"]), len(output_levels(job))
+    return DenseStack(width, model.hidden, outputs, model.activation, model.dropout).to(job.device)
+
+
+def _training_rows(model: "DenseModel", job: Job, panel: Panel) -> tuple[Rows, int]:
+    """Rows whose series had moved by their origin, and the number left out for a missing known-future input."""
+    rows = job.training_rows(panel, job.origins_per_target(panel, _TRAINING_ROWS))
+    if len(rows) > _TRAINING_ROWS:
+        rows = rows[np.sort(np.random.default_rng(model.seed).choice(len(rows), _TRAINING_ROWS, replace=False))]
+    complete, position = np.ones(len(rows), bool), panel.position(rows.series, rows.time)
+    for name in model.future_inputs(job.scope):
+        complete &= ~np.isnan(panel.columns[name][position])
+    scale = Reader(job, model.rhythm(job), panel, rows).level_and_scale[1]
+    return rows[complete & (scale > 0)], int((~complete).sum())

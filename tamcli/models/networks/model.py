@@ -1,0 +1,67 @@
+"""What `dense` and `tft` share as models."""
+
+from abc import abstractmethod
+from types import ModuleType
+from typing import Annotated
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from tamcli.data.arrays import Arrays
+from tamcli.data.duration import Span
+from tamcli.data.panel import Panel
+from tamcli.errors import DataError, Problem
+from tamcli.formula.job import Job
+from tamcli.formula.rows import Rows
+from tamcli.formula.scope import Scope
+from tamcli.models.base import Model
+from tamcli.models.forecast import Forecast, Status
+from tamcli.models.networks.rhythm import Rhythm
+from tamcli.models.networks.runtime import require_torch
+from tamcli.models.networks.settings import Training
+from tamcli.settings import SettingError
+
+Members = Annotated[int, Field(ge=1, le=64)]
+
+
+class Network(Model, Training):
+    # The spec's key `lookback` is also the name of every model's method, so its field has an alias.
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    period: Span | None = None
+    """The season, where it is not the frequency's natural one."""
+
+    @abstractmethod
+    def implementation(self) -> ModuleType:
+        """The module with its `fit`, `predict` and `build`, which imports torch."""
+
+    def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
+        require_torch(self.kind, job.device)
+        if np.isnan(panel.target).all():
+            message = (
+                f"Every '{panel.schema.target_name}' is missing, so a {self.kind} model has nothing to learn from."
+            )
+            raise DataError(Problem("no-target", f"{message} Give data with known targets."))
+        learnt: Arrays = self.implementation().fit(self, job, panel, earlier)
+        return learnt
+
+    def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:
+        require_torch(self.kind, job.device)
+        if "series" not in learnt or not len(rows):
+            # No series had moved and then been forecast, so there was nothing to train on.
+            point = np.full(len(rows), np.nan)
+            quantiles = np.tile(point[:, None], len(job.quantiles)) if job.quantiles else None
+            return Forecast(point, np.full(len(rows), Status.SHORT_HISTORY, np.uint8), quantiles)
+        forecast: Forecast = self.implementation().predict(self, learnt, job, panel, rows)
+        return forecast
+
+    def rhythm(self, job: Job) -> Rhythm:
+        return Rhythm.of(job.grid, self.period)
+
+    def check_spans(self, scope: Scope, **spans: Span | None) -> None:
+        for key, span in {"period": self.period, **spans}.items():
+            try:
+                if span and scope.frequency:
+                    span.in_steps(scope.frequency)
+            except ValueError as error:
+                raise SettingError(str(error), key) from None

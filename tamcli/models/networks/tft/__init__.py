@@ -1,0 +1,1 @@
+"""`kind: tft`: windows of the Panel through a Temporal Fusion Transformer."""
