@@ -51,6 +51,8 @@ def _limits_suit_metrics(gates: dict[Metric, Gate]) -> dict[Metric, Gate]:
         for key in ("max_vs_naive", "max_vs_baseline"):
             if metric not in LOSSES and getattr(gate, key) is not None:
                 raise SettingError(f"a ratio of {metric} means nothing. Use min and max.", metric, key)
+        if metric == "pinball" and gate.max_vs_naive is not None:
+            raise SettingError("seasonal naive has no quantiles. Use max or max_vs_baseline.", metric, "max_vs_naive")
         for key, limit in (("min", gate.min), ("max", gate.max)):
             if metric in SHARES and limit is not None and not 0 <= limit <= 1:
                 raise SettingError(f"{metric} is a share between 0 and 1. Write 80% as 0.8.", metric, key)

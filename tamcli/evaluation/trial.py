@@ -21,7 +21,8 @@ class Trial:
     target: str
     quantiles: list[float]
     scales: pl.DataFrame
-    """The keys and `scale`: the mean absolute change over one season before the first origin; may be 0 or null."""
+    """The keys, then the scale: the mean absolute change over one season before the first origin; may be 0 or null.
+    It is read as the last column, so that its name can differ from every key's."""
     history: pl.DataFrame
     """The keys, the time, the target and the inputs, on the grid, up to the last time that was forecast."""
     periods: pl.DataFrame

@@ -54,7 +54,7 @@ def test_only_a_perfect_forecast_matches_a_perfect_naive(error, ok):
     [
         (with_columns(make_trial(), actual=pl.lit(0.0)), {"mape": {"max": 1e9}}, "every actual is zero"),
         (make_trial(quantiles=[0.5]), {"coverage": {"min": 0}}, "two quantiles"),
-        (make_trial(), {"pinball": {"max_vs_naive": 9}}, f"undefined for {BASELINE}"),
+        (off_by(1.0, float("nan")), {"mae": {"max_vs_naive": 9}}, f"undefined for {BASELINE}"),
     ],
 )
 def test_a_gate_on_an_undefined_metric_fails(trial, gates, reason):
@@ -79,6 +79,7 @@ def test_a_backtest_that_scored_nothing_fails_without_any_gate():
         ({"mape": {"min": 2, "max": 1}}, "min is above max"),
         ({"coverage": {"min": 77}}, "Write 80% as 0.8"),
         ({"bias": {"max_vs_naive": 1}}, "Use min and max"),
+        ({"pinball": {"max_vs_naive": 1}}, "seasonal naive has no quantiles"),
     ],
 )
 def test_a_senseless_gate_is_refused_with_advice(gates, advice):
