@@ -1,3 +1,4 @@
+# data: sample_data/french_load.parquet
 # France's electricity load for the next day, issued at midnight.
 schema:
   time: time

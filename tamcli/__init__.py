@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tamcli.errors import DataError, LeakageError, ModelFileError, SpecError, TamError, UsageError
+from tamcli.errors import CheckFailed, DataError, LeakageError, ModelFileError, SpecError, TamError, UsageError
 from tamcli.version import __version__
 
 if TYPE_CHECKING:
     from tamcli.engine.backtest import backtest
-    from tamcli.engine.check import schema_check
+    from tamcli.engine.check.run import schema_check
     from tamcli.engine.fit import fit
     from tamcli.engine.model import FittedModel
     from tamcli.engine.modelfile import load_model, save_model
@@ -27,11 +27,12 @@ _HOMES = {
     "load_spec": "spec.load",
     "predict": "engine.predict",
     "save_model": "engine.modelfile",
-    "schema_check": "engine.check",
+    "schema_check": "engine.check.run",
     "update": "engine.update",
 }
 
 __all__ = [
+    "CheckFailed",
     "DataError",
     "FittedModel",
     "LeakageError",

@@ -21,6 +21,10 @@ class LeakageError(SpecError):
     """Something would be read before it is known."""
 
 
+class CheckFailed(TamError):
+    """A run that was sound, but did not meet a condition that the user set."""
+
+
 class ModelFileError(TamError):
     """A model file that is damaged, foreign or too new."""
 

@@ -20,6 +20,16 @@ def build_panel(
     frame: pl.DataFrame, schema: Schema, grid: Grid | None = None, categories: Collection[str] | None = None
 ) -> Panel:
     """`frame` is what the reader returns. A fitted model gives its `grid`, and the inputs that were `categories`."""
+    panel, problems = inspect_panel(frame, schema, grid, categories)
+    if problems:
+        raise DataError(*problems)
+    return panel
+
+
+def inspect_panel(
+    frame: pl.DataFrame, schema: Schema, grid: Grid | None = None, categories: Collection[str] | None = None
+) -> tuple[Panel, list[Problem]]:
+    """As `build_panel`, but it returns the problems that still leave a Panel to look for more in."""
     skipped = skipped_by_clock(frame.get_column(schema.time_name), schema.timezone)
     if skipped is not None and skipped.any():
         # Some exports keep an empty row for the hour that the clocks skip.
@@ -55,11 +65,9 @@ def build_panel(
     else:
         position, values, duplicates = merge_duplicates(placed, position, values, levels, size)
         problems += duplicates
-    if problems or varying:
-        raise DataError(*problems, *varying)
     columns = {name: spread(column, position, size) for name, column in values.items()}
     panel = Panel(schema, grid, times.dtype, keys, np.arange(count), first, lengths, columns, statics, levels)
-    return _with_zeros(panel, position) if schema.absent == "zero" else panel
+    return _with_zeros(panel, position) if schema.absent == "zero" else panel, problems + varying
 
 
 def _numbers(

@@ -41,8 +41,9 @@ def size_problems(placed: Placed, lengths: Array, inferred: bool) -> list[Proble
     cells, rows, frequency = lengths.sum(dtype=float), len(placed.time), placed.grid.frequency
     if cells > max(FREE_GRID_CELLS, CELLS_PER_ROW * rows):
         message = (
-            f"{rows:,} rows would spread over {cells:,.0f} steps of {frequency}, from {placed.where(placed.time.argmin())} "
-            f"to {placed.where(placed.time.argmax())}; the limit is {CELLS_PER_ROW} steps a row. "
+            f"{rows:,} rows would spread over {cells:,.0f} steps of {frequency}, "
+            f"from {placed.where(placed.time.argmin())} to {placed.where(placed.time.argmax())}; "
+            f"the limit is {CELLS_PER_ROW} steps a row. "
             "Correct any mistyped time, or set schema.frequency."
         )
         return [Problem("grid-size", message)]
@@ -67,12 +68,10 @@ def value_problems(placed: Placed, values: Arrays) -> list[Problem]:
                 f"'{name}' is infinite, or beyond {LARGEST_VALUE:g}, in {len(rows):,} rows. Correct or empty them."
             )
             problems.append(placed.problem("infinite", message, rows, column))
-    if name := placed.schema.weight:
-        weight = values[name]
+    if weight_name := placed.schema.weight:
+        weight = values[weight_name]
         if len(rows := np.flatnonzero(~(weight >= 0) & ~np.isnan(values[placed.schema.target_name]))):
-            message = (
-                f"The weight '{name}' is negative or missing in {len(rows):,} rows that have a target. Use 0 or more."
-            )
+            message = f"The weight '{weight_name}' is negative or missing in {len(rows):,} rows. Use 0 or more."
             problems.append(placed.problem("weight", message, rows, weight))
     return problems
 

@@ -125,7 +125,7 @@ class Grid:
             add_months(local, direction * span.months) if span.months else local + direction * int(span.microseconds)
         )
         ascending = np.maximum.accumulate(local)
-        found = np.searchsorted(ascending, wanted)
+        found: Array = np.searchsorted(ascending, wanted)
         if direction < 0:
             found -= ascending.take(found, mode="clip") > wanted
         return found[index - low] + low

@@ -37,8 +37,8 @@ class Input(Settings):
 
 
 class Schema(FileOptions):
-    time: Annotated[Names, Field(min_length=1)]
-    target: Annotated[Names, Field(min_length=1)]
+    time: Names
+    target: Names
     series: Names = []
     inputs: dict[Name, Input] = {}
     frequency: Span | None = None
@@ -106,6 +106,9 @@ class Schema(FileOptions):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        for key in ("time", "target"):
+            if not getattr(self, key):
+                raise SettingError("names no column. Give one.", key)
         roles = Counter([*self.time, *self.target, *self.keys, *([self.target_name] if self.is_wide else [])])
         if twice := [name for name, count in roles.items() if count > 1]:
             raise SettingError(f"'{twice[0]}' has two roles among time, target and series. Give it one.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from tamcli.data.arrays import Arrays
 from tamcli.engine.model import FittedModel
+from tamcli.engine.ranges import rows_out_of_range
 from tamcli.models.forecast import Forecast, Status, status_of
 from tamcli.models.naive import Naive
 from tamcli.spec.plan import Plan
@@ -35,7 +36,7 @@ def readings(plan: Plan, name: str, forecasts: dict[str, Forecast]) -> list[Read
 
 
 def sound(model: FittedModel, walk: Walk, forecast: Forecast) -> Forecast:
-    """A model's forecast with its holes filled: by seasonal naive or, with no history at all, the typical series' level."""
+    """A model's forecast with its holes filled: by seasonal naive or, with no history, the typical series' level."""
     point, quantiles = forecast.point, forecast.quantiles
     status = np.maximum(forecast.status, status_of(model.training["status"], walk.ids))
     fallback = ~np.isfinite(point)
@@ -47,6 +48,7 @@ def sound(model: FittedModel, walk: Walk, forecast: Forecast) -> Forecast:
         point[fallback] = np.where(np.isnan(naive), model.training["level"], naive)
         status[fallback & (status == Status.OK)] = Status.SHORT_HISTORY
         quantiles = None if quantiles is None else np.where(fallback[:, None], point[:, None], quantiles)
+    status[(status == Status.OK) & rows_out_of_range(model.training, walk.panel, walk.rows)] = Status.OUT_OF_RANGE
     return bounded(model, walk, replace(forecast, point=point, quantiles=quantiles, status=status, fallback=fallback))
 
 

@@ -17,7 +17,7 @@ def fingerprint(values: Any, arrays: Arrays | None = None) -> str:
     digest = sha256(json.dumps(values, sort_keys=True).encode())
     for name, array in sorted((arrays or {}).items()):
         digest.update(f"{name}{np.shape(array)}{np.asarray(array).dtype.str}".encode())
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ravel(array).view(np.uint8).data)
     return digest.hexdigest()[:16]
 
 

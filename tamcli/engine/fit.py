@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamcli.data.arrays import Array, Arrays, distinct, nested
+from tamcli.data.arrays import Array, Arrays, distinct
 from tamcli.data.keys import as_text
 from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source
@@ -12,6 +12,7 @@ from tamcli.data.times import Moment, last_step_of
 from tamcli.engine.entries import bounded, readings, run_entries, run_models
 from tamcli.engine.inputs import read_panel
 from tamcli.engine.model import FittedModel, first_negative
+from tamcli.engine.ranges import training_ranges
 from tamcli.engine.turns import learning_turns, make_walk, run_origin
 from tamcli.engine.warmup import plan_warmup
 from tamcli.errors import DataError, Problem
@@ -82,7 +83,10 @@ def _as_of(panel: Panel, end: Array) -> tuple[Panel, Array]:
     known = panel.until(end)
     if not (begun := known.last_target > NEVER).any():
         first = panel.grid.label(panel.first.min())
-        message = f"No target is known by {panel.grid.label(end.max())}, where training ends; the data begins at {first}. Train to a later time."
+        message = (
+            f"No target is known by {panel.grid.label(end.max())}, where training ends; the data begins at {first}. "
+            "Train to a later time."
+        )
         raise DataError(Problem("no-history", message))
     if not begun.all():
         known, end = known.select(np.flatnonzero(begun)), end[begun]
@@ -99,14 +103,7 @@ def _survey(panel: Panel) -> Arrays:
     known = ~np.isnan(panel.target)
     counts = panel.reduce(np.add, known, 0)
     totals = panel.reduce(np.add, panel.target if known.all() else np.where(known, panel.target, 0), 0.0)
-    numbers = {name: values for name, values in (panel.columns | panel.statics).items() if name not in panel.levels}
-    names = [panel.schema.target_name, *panel.schema.inputs]
-    ranges = {
-        str(i): np.array([np.fmin.reduce(numbers[n]), np.fmax.reduce(numbers[n])])
-        for i, n in enumerate(names)
-        if n in numbers
-    }
-    return nested({"range": ranges}) | {
+    return training_ranges(panel) | {
         "status": series_status(panel),
         "targets": counts.sum(),
         "level": np.median(totals / counts),

@@ -9,7 +9,7 @@ from tamcli.data.panel import Panel
 from tamcli.formula.rows import Rows
 from tamcli.models.forecast import Forecast, Status
 
-_LABELS = pl.Series("status", [status.label for status in Status])
+_LABELS = pl.repeat("", max(Status) + 1, eager=True).alias("status").scatter(list(Status), [s.label for s in Status])
 
 
 def key_columns(panel: Panel, series: Array) -> list[pl.Series]:

@@ -81,7 +81,8 @@ def choose_period(
     if (first > last).all() or (first - job.steps[0] < panel.first.min()).all():
         raise UsageError(
             f"Cannot test from {grid.label(first.max())} to {grid.label(last.max())}: the targets run from "
-            f"{grid.label(panel.first.min())} to {grid.label(newest)}. Set --start and --end inside them, after some history."
+            f"{grid.label(panel.first.min())} to {grid.label(newest)}. "
+            "Set --start and --end inside them, after some history."
         )
     schedule = job.origins(int(first.min()) - job.steps[0], int(last.max()) - job.steps[0])
     base, final = (np.searchsorted(schedule, time - job.steps[0], side="right") - 1 for time in (first, last))

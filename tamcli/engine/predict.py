@@ -1,6 +1,7 @@
 """`predict`: catch the layers up, and forecast the horizon after one origin."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from tamcli.data.times import Moment, last_step_of
 from tamcli.engine.entries import run_entries
 from tamcli.engine.fingerprint import data_fingerprint, model_fingerprint
 from tamcli.engine.frames import forecast_columns, row_columns
+from tamcli.engine.guards import check_age, check_strict, count_statuses
 from tamcli.engine.inputs import read_panel_for
 from tamcli.engine.model import FittedModel
 from tamcli.engine.modelfile import ModelSource, load_model
@@ -35,6 +37,26 @@ class Prediction:
     ended: list[str]
     """The series that were skipped, having no recent target and no rows ahead."""
     crossings: int
+    origin: int
+    """The latest, where series have their own."""
+
+    def require(self, max_age: str | None, strict: bool) -> None:
+        if max_age is not None:
+            check_age(self.panel.grid, self.origin, max_age)
+        if strict:
+            check_strict(count_statuses(self.frame), self.ended)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "target": self.panel.schema.target_name,
+            "origin": self.panel.grid.label(self.origin),
+            "rows": self.frame.height,
+            "series": self.panel.count - len(self.ended),
+            "statuses": count_statuses(self.frame),
+            "ended": self.ended,
+            "crossings": self.crossings,
+        }
 
     @property
     def provenance(self) -> dict[str, str]:
@@ -48,13 +70,29 @@ def predict(
     origin: Moment | None = None,
     future: Source | None = None,
     frozen: bool = False,
+    max_age: str | None = None,
+    strict: bool = False,
     device: str = "cpu",
     jobs: int | None = None,
 ) -> pl.DataFrame:
     """Forecast the horizon after the newest target, or after `origin`. The model is left as it was."""
+    result = prediction(model, data, origin, future, frozen, device, jobs)
+    result.require(max_age, strict)
+    return result.frame
+
+
+def prediction(
+    model: ModelSource,
+    data: Source,
+    origin: Moment | None,
+    future: Source | None,
+    frozen: bool,
+    device: str,
+    jobs: int | None,
+) -> Prediction:
     model = replace(load_model(model), device=device)
     with using_jobs(jobs):
-        return predict_panel(model, read_panel_for(model, data, future), origin, frozen).frame
+        return predict_panel(model, read_panel_for(model, data, future), origin, frozen)
 
 
 def predict_panel(fitted: FittedModel, data: Panel, asked: Moment | None, frozen: bool) -> Prediction:
@@ -85,7 +123,7 @@ def predict_panel(fitted: FittedModel, data: Panel, asked: Moment | None, frozen
     late = np.flatnonzero(panel.newest_target(np.arange(panel.count), origin) < origin)
     _note_series(panel, np.setdiff1d(late, ended), "have no target at the origin")
     crossings = 0 if forecast.crossed is None else int(forecast.crossed[final].sum())
-    return Prediction(frame, fitted, data, [panel.name(series) for series in ended[:1000]], crossings)
+    return Prediction(frame, fitted, data, [panel.name(series) for series in ended], crossings, int(origin.max()))
 
 
 def missing_inputs(plan: Plan, panel: Panel, rows: Rows) -> list[Problem]:

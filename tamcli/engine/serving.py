@@ -36,6 +36,7 @@ def check_history(model: FittedModel, plan: Plan, panel: Panel, start: Array, ca
     label, worst = panel.grid.label, short[0]
     found = f"{panel.name(worst)} begins at {label(panel.first[worst])}, and is needed from {label(needed[worst])}"
     if len(short) < trained.sum():
-        return note(f"{len(short):,} series have less history than the model reads: {found}.")
+        note(f"{len(short):,} series have less history than the model reads: {found}.")
+        return
     fix = "Give older rows" + ("; or run tam update as data arrives, or predict with --frozen" if catching_up else "")
     raise DataError(Problem("short-history", f"Too little history: {found}. {fix}.", len(short)))

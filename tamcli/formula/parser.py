@@ -163,7 +163,7 @@ class _Parser:
 
     def call(self, function: Word) -> Call:
         arguments, stop = self.bracketed(self.argument)
-        keywords = {}
+        keywords: dict[str, tuple[Word, Node]] = {}
         for name, value in arguments:
             if name is None and keywords:
                 raise FormulaError(value, "a positional argument follows a named one", "Move it forward, or name it.")

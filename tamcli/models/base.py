@@ -53,3 +53,7 @@ class Model(Settings, ABC):
     def part_names(self, scope: Scope) -> Sequence[str]:
         """The terms that `predict` can split a forecast into."""
         return ()
+
+    def size(self, job: Job, panel: Panel) -> int:
+        """Roughly the bytes that it would learn from this Panel."""
+        return 64 * panel.count

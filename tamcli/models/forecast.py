@@ -13,15 +13,16 @@ MIN_HISTORY = 5
 
 
 class Status(IntEnum):
-    """Why a forecast is not the model's ordinary one. Where several hold, the highest is shown."""
+    """Why a forecast is not an ordinary one. Where several hold, the highest is shown. Model files hold these."""
 
     OK = 0
-    NEW_LEVEL = 1
-    MISSING_INPUT = 2
-    SHORT_HISTORY = 3
-    CONSTANT_HISTORY = 4
-    OUTSIDE_TRANSFORM = 5
-    NEW_SERIES = 6
+    OUT_OF_RANGE = 10
+    NEW_LEVEL = 20
+    MISSING_INPUT = 30
+    SHORT_HISTORY = 40
+    CONSTANT_HISTORY = 50
+    OUTSIDE_TRANSFORM = 60
+    NEW_SERIES = 70
 
     @property
     def label(self) -> str:
@@ -54,3 +55,5 @@ class Forecast:
     """(n,) set by the engine: where the point is seasonal naive's."""
     crossed: Array | None = None
     """(n,) set by the engine: where the quantiles had to be sorted."""
+    weights: Array | None = None
+    """(n, weights) a layer's expert shares or coefficients, one for each of its `weight_names`."""

@@ -1,8 +1,8 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import copymode
 
@@ -36,3 +36,20 @@ def write_files(writers: Mapping[Path, Writer]) -> None:
         for draft in drafts.values():
             with suppress(OSError):
                 draft.unlink()
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Wait until no other process is between reading this file and replacing it."""
+    from filelock import FileLock
+
+    target = path.resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Check the folder and its permissions.") from error
+    try:
+        yield
+    finally:
+        lock.release()

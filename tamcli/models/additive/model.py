@@ -6,10 +6,13 @@ from typing import Literal
 from tamcli.data.arrays import Arrays
 from tamcli.data.panel import Panel
 from tamcli.effects.formula import compile_formula
+from tamcli.effects.inputs import Survey
+from tamcli.formula.grouping import Grouping
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
+from tamcli.models.additive.design import Design
 from tamcli.models.additive.prediction import forecast
 from tamcli.models.additive.training import train
 from tamcli.models.base import Model
@@ -28,6 +31,11 @@ class Additive(Model):
 
     def part_names(self, scope: Scope) -> Sequence[str]:
         return compile_formula(self.formula, scope).names
+
+    def size(self, job: Job, panel: Panel) -> int:
+        formula = compile_formula(self.formula, job.scope)
+        per_cell = Design.learn(formula, Survey(job, panel)).width + 2 * len(formula.inputs) + len(formula.effects)
+        return 8 * per_cell * panel.count * Grouping.learn(formula.groups, job, panel).count
 
     def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
         return train(compile_formula(self.formula, job.scope), job, panel)

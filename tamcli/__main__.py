@@ -1,0 +1,3 @@
+from tamcli.cli.main import main
+
+main()

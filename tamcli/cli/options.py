@@ -1,0 +1,15 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+SpecPath = Annotated[Path, Argument(metavar="SPEC", help="The YAML spec.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file from tam fit.")]
+DATA_HELP = "Parquet, CSV, TSV or xlsx; a folder or glob of those; or - for stdin."
+Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
+Device = Annotated[str, Option(metavar="NAME", help="Where to compute: cpu, or cuda.")]
+Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use. Default: the CPUs available.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]

@@ -1,0 +1,1 @@
+"""`schema-check`: the spec, then the data against it, then both against a fitted model."""

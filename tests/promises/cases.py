@@ -1,0 +1,97 @@
+"""The specs and data on which the promises are tested. Every registered model and layer is a case by that fact."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from tamcli.models.registry import MODELS
+from tamcli.stack.registry import LAYERS
+
+FORMULA = (
+    "y ~ s(temperature, k=4) + c(event) + l(wind) + l(mean(wind, 3)) + l(last(price)) + l(lag(y, 1d)) + l(mean(y, 6))"
+    " + l(seasonal(y, 1d, 2)) + f(time_of_day, m=1, cyclic=True) + l(size)"
+)
+MODEL_SETTINGS = {
+    "tam": {"formula": FORMULA},
+}
+"""What a kind needs besides its name, or takes to be quick."""
+LAYER_SETTINGS = {}
+VARIANTS = {
+    "grouped": {"formula": "log1p(y) ~ te(l(temperature), c(event)) + l(last(y)) + l(max(price, 4)) | step"},
+    "daily origins after a gap": {"formula": "y ~ l(last(y)) + l(temperature) | time_of_day", "every": "1d", "gap": 1},
+    "spaced learning": {"formula": "y ~ l(last(y)) + l(temperature)", "warmup": 120},
+}
+"""More cases: each overrides keys of the spec."""
+
+SCHEMA = {
+    "time": "time",
+    "target": "y",
+    "series": ["shop"],
+    "inputs": {
+        "temperature": "known-future",
+        "event": "known-future",
+        "vendor": "known-future",
+        "wind": {"kind": "known-future", "issued": "wind_forecast"},
+        "price": {"kind": "observed-past", "delay": 2},
+        "size": "static",
+    },
+}
+STEP = timedelta(hours=6)
+FIRST = datetime(2024, 1, 1)
+LENGTH = 240
+TRAINED = 199
+"""Steps are numbered from FIRST; this one, like every fourth, ends a day."""
+
+
+def all_cases():
+    two_models = {"tam": MODEL_SETTINGS["tam"], "naive": {"kind": "naive"}}
+    cases = {f"model {kind}": {"models": {kind: {"kind": kind, **MODEL_SETTINGS.get(kind, {})}}} for kind in MODELS}
+    for kind, layer in LAYERS.items():
+        settings = dict(LAYER_SETTINGS.get(kind, {}))
+        base = {"models": two_models} if layer.mixes else {"formula": FORMULA}
+        cases[f"layer {kind}"] = base | settings.pop("spec", {}) | {"stack": [{"kind": kind, **settings}]}
+    return {name: {"schema": SCHEMA, "horizon": 4, **case} for name, case in (cases | VARIANTS).items()}
+
+
+def at(step):
+    return FIRST + step * STEP
+
+
+def make_series(shop, seed, first=0, last=LENGTH - 1, scale=1.0, holes=True):
+    rng = np.random.default_rng(seed)
+    steps = np.arange(first, last + 1)
+    n = len(steps)
+    temperature, wind, price = rng.normal(10, 4, n), rng.gamma(3, 2, n), rng.normal(50, 5, n)
+    event = rng.choice(["none", "fair", "match"], n, p=[0.7, 0.15, 0.15])
+    signal = 40 + 6 * np.sin(steps * np.pi / 2) + np.abs(temperature - 10) + 5 * (event == "fair") + 0.4 * wind
+    y = scale * (signal + np.cumsum(rng.normal(0, 0.3, n)) + rng.normal(0, 1, n))
+    frame = pl.DataFrame(
+        {
+            "shop": shop,
+            "time": [at(int(step)) for step in steps],
+            "y": y,
+            "temperature": temperature,
+            "event": event,
+            "vendor": scale * (signal + rng.normal(1, 2, n)),
+            "wind": wind,
+            "wind_forecast": wind + rng.normal(0, 1, n),
+            "price": price,
+            "size": scale,
+        }
+    )
+    if not holes:
+        return frame
+    # Some targets and prices are missing, and some early rows are absent.
+    blanks = {name: pl.when(pl.Series(rng.random(n) > 0.04)).then(name) for name in ("y", "price")}
+    return frame.with_columns(**blanks).filter((steps > TRAINED - 20) | (rng.random(n) > 0.02))
+
+
+def make_data(seed):
+    return pl.concat(
+        [
+            make_series("a", seed),
+            make_series("b", seed + 100, 37, scale=30.0),
+            make_series("c", seed + 200, 90, scale=0.2),
+        ]
+    )
