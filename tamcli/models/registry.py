@@ -2,6 +2,8 @@
 
 from tamcli.models.additive.model import Additive
 from tamcli.models.base import Model
+from tamcli.models.ets.model import Ets
+from tamcli.models.external import External
 from tamcli.models.naive import Naive
 from tamcli.models.networks.dense.model import DenseModel
 from tamcli.models.networks.tft.model import Tft
@@ -9,6 +11,8 @@ from tamcli.models.networks.tft.model import Tft
 MODELS: dict[str, type[Model]] = {
     "tam": Additive,
     "naive": Naive,
+    "ets": Ets,
+    "external": External,
     "dense": DenseModel,
     "tft": Tft,
 }
