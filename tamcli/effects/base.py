@@ -2,26 +2,36 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, InstanceOf
 
 from tamcli.data.arrays import Array, Arrays
-from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.inputs import Chunk, Ranges, Survey
 from tamcli.effects.namespace import namespace
 from tamcli.formula.parser import Call, FormulaError, Node
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
-from tamcli.settings import Settings
+from tamcli.settings import SettingError, Settings
 
 Extrapolation = Literal["continue", "constant", "linear", "saturation"]
+
+MAX_WIDTH = 5_000
+"""The most columns that an effect's arguments may ask for."""
+Count = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+EDGE = 1 + 1e-14
+"""A row is outside the training range if |z| is above this: rounding alone can put one just past 1."""
+MAX_DECAY = 100.0
+"""A bump falls no further than exp(−this), since products of numbers near underflow are slow."""
 
 
 class Effect(Settings, ABC):
     """A term's arguments, basis and penalty. What it learns from the data is a dict of arrays shared by all cells."""
 
     symbol: ClassVar[str]
+    fixed: ClassVar[bool] = False
+    """Whether it is one column whose coefficient is 1, whatever the data say."""
 
     inputs: tuple[InstanceOf[Variable], ...]
     ap: float | None = Field(None, ge=-100, le=30)
@@ -53,6 +63,10 @@ class Effect(Settings, ABC):
     def penalty(self, learnt: Arrays) -> Array:
         """S: (width, width), or (width,) if it is diagonal."""
 
+    def cell_penalty(self, learnt: Arrays, ranges: Ranges) -> Array:
+        """S, which is (C, width, width) if it depends on each cell's range."""
+        return self.penalty(learnt)
+
     @abstractmethod
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
         """Write the basis into the contiguous (width, n) `out`, which is the same kind of array as the chunk's."""
@@ -83,18 +97,26 @@ class Curve(Effect):
         return chunk.scaled(self.inputs[0])
 
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
-        z = self.position(learnt, chunk)
+        self.extended(learnt, self.position(learnt, chunk), out)
+
+    def extended(self, learnt: Arrays, z: Array, out: Array) -> None:
+        """`basis`, inside the training range or out."""
         mode = self.extrapolate or self.default_extrapolation
         if mode == "continue":
             return self.basis(learnt, z, out)
         xp = namespace(z)
         edge = z.clip(-1, 1)
         self.basis(learnt, edge, out)
-        # Rounding alone can put a training row just past the edge.
-        if mode != "constant" and len(outside := xp.nonzero(abs(z) > 1 + 1e-14)[0]):
+        if mode != "constant" and len(outside := xp.nonzero(abs(z) > EDGE)[0]):
             edge = edge[outside]
             out[:, outside] += self.slope(learnt, edge) * (edge * reach(mode, abs(z[outside]) - 1))
         return None
+
+
+def check_width(width: int, blamed: str) -> None:
+    """For a validator, where several arguments multiply."""
+    if width > MAX_WIDTH:
+        raise SettingError(f"this makes {width:,} columns, and the limit is {MAX_WIDTH:,}. Lower {blamed}.", blamed)
 
 
 def reach(mode: Extrapolation, distance: Array) -> Array:

@@ -107,4 +107,7 @@ def _literal(node: Node) -> Any:
         return tuple(map(_literal, node.items))
     if isinstance(node, Word):
         return _LITERALS.get(node.name.lower(), node.name)
-    return node.value if isinstance(node, Constant) else node.text
+    if not isinstance(node, Constant):
+        return node.text
+    # 1e3 is as good a count as 1000.
+    return int(node.value) if isinstance(node.value, float) and node.value.is_integer() else node.value

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from tamcli.data.arrays import Array, Arrays
-from tamcli.effects.base import Curve, Extrapolation
+from tamcli.effects.base import MAX_WIDTH, Curve, Extrapolation
 from tamcli.effects.inputs import Chunk, Survey
 from tamcli.effects.namespace import empty, like, namespace
 from tamcli.settings import SettingError
@@ -17,7 +17,7 @@ class Fourier(Curve):
 
     symbol = "f"
 
-    m: int = Field(10, ge=1)
+    m: int = Field(10, ge=1, le=MAX_WIDTH // 2)
     s: float = Field(1, ge=0, le=8)
     cyclic: bool = False
     period: tuple[float, float] | None = None

@@ -2,10 +2,15 @@
 
 from tamcli.effects.base import Effect
 from tamcli.effects.categorical import Categorical
+from tamcli.effects.chebyshev import Chebyshev
 from tamcli.effects.fourier import Fourier
 from tamcli.effects.linear import Linear
+from tamcli.effects.neural import Neural
+from tamcli.effects.pid import Pid
+from tamcli.effects.radial import Radial
 from tamcli.effects.spline import Spline
 from tamcli.effects.tensor import Tensor
+from tamcli.effects.wavelet import Wavelet
 
 _ALL: list[type[Effect]] = [
     Linear,
@@ -13,5 +18,10 @@ _ALL: list[type[Effect]] = [
     Fourier,
     Categorical,
     Tensor,
+    Chebyshev,
+    Radial,
+    Neural,
+    Wavelet,
+    Pid,
 ]
 EFFECTS = {effect.symbol: effect for effect in _ALL}

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from tamcli.data.arrays import Array, Arrays
-from tamcli.effects.base import Curve, Extrapolation, difference_penalty
+from tamcli.effects.base import Count, Curve, Extrapolation, difference_penalty
 from tamcli.effects.namespace import empty, like, namespace
 from tamcli.settings import SettingError
 
@@ -16,7 +16,7 @@ from tamcli.settings import SettingError
 class Spline(Curve):
     symbol = "s"
 
-    k: int = Field(10, ge=1)
+    k: Count = 10
     deg: int = Field(3, ge=0, le=7)
     p: int = Field(2, ge=0, le=7)
 

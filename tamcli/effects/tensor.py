@@ -10,7 +10,7 @@ from pydantic import InstanceOf
 
 from tamcli.data.arrays import Array, Arrays, nested, within
 from tamcli.effects.base import Effect
-from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.inputs import Chunk, Ranges, Survey
 from tamcli.effects.namespace import empty, namespace
 from tamcli.formula.parser import Call, FormulaError, Node
 from tamcli.formula.scope import Scope
@@ -31,6 +31,9 @@ class Tensor(Effect):
         if len(call.positional) < 2:
             raise FormulaError(call, "te needs at least two effects", "Write te(s(x), c(g)).")
         margins = tuple(map(effect, call.positional))
+        for node, margin in zip(call.positional, margins, strict=True):
+            if margin.fixed:
+                raise FormulaError(node, f"{margin} has no coefficient to vary", "Use l() inside te.")
         inputs = dict.fromkeys(variable for margin in margins for variable in margin.inputs)
         return {"margins": margins, "inputs": tuple(inputs)}, len(margins)
 
@@ -41,10 +44,17 @@ class Tensor(Effect):
         return math.prod(margin.width(own) for margin, own in self._margins(learnt))
 
     def penalty(self, learnt: Arrays) -> Array:
-        blocks = [10.0 ** (margin.ap or 0) * margin.penalty(own) for margin, own in self._margins(learnt)]
+        return self._kronecker_sum([margin.penalty(own) for margin, own in self._margins(learnt)])
+
+    def cell_penalty(self, learnt: Arrays, ranges: Ranges) -> Array:
+        return self._kronecker_sum([margin.cell_penalty(own, ranges) for margin, own in self._margins(learnt)])
+
+    def _kronecker_sum(self, penalties: list[Array]) -> Array:
+        """Σᵢ I ⊗ … ⊗ Sᵢ ⊗ … ⊗ I."""
+        blocks = [10.0 ** (margin.ap or 0) * block for margin, block in zip(self.margins, penalties, strict=True)]
         diagonal = all(block.ndim == 1 for block in blocks)
         blocks = [np.diag(block) if block.ndim == 1 and not diagonal else block for block in blocks]
-        identities = [np.ones(len(block)) if diagonal else np.eye(len(block)) for block in blocks]
+        identities = [np.ones(len(block)) if diagonal else np.eye(block.shape[-1]) for block in blocks]
         return sum(reduce(np.kron, [*identities[:i], block, *identities[i + 1 :]]) for i, block in enumerate(blocks))
 
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:

@@ -61,6 +61,9 @@ class Call(Node):
     positional: tuple[Node, ...]
     keywords: tuple[tuple[Word, Node], ...]
 
+    def keyword(self, name: str) -> Node | None:
+        return next((value for word, value in self.keywords if word.name == name), None)
+
 
 @dataclass(frozen=True)
 class Tree:

@@ -1,0 +1,57 @@
+"""pid(x): the newest value, its recent mean and its newest change, like the three terms of a controller."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pydantic import Field, InstanceOf
+
+from tamcli.data.arrays import Array, Arrays
+from tamcli.data.duration import Duration
+from tamcli.effects.base import Effect
+from tamcli.effects.inputs import Chunk
+from tamcli.effects.linear import Linear
+from tamcli.formula.history import Lag, Last, Window
+from tamcli.formula.parser import Call, FormulaError, Node
+from tamcli.formula.scope import Scope
+from tamcli.formula.variables import Current
+
+DEFAULT_WINDOW = Duration(7)
+
+
+class Pid(Effect):
+    """All three are on the scale of the newest value, so that `d_pen` compares like with like."""
+
+    symbol = "pid"
+
+    w: InstanceOf[Duration] = DEFAULT_WINDOW
+    d_pen: float = Field(10, ge=0, le=1e12)
+
+    @classmethod
+    def operands(cls, call: Call, scope: Scope, effect: Callable[[Node], Effect]) -> tuple[dict[str, Any], int]:
+        if not call.positional:
+            raise FormulaError(call, "pid needs a column", "Write pid(x).")
+        source = scope.source(call.positional[0])
+        if source.name in scope.categories:
+            raise FormulaError(call.positional[0], f"{source} is a category, not a number", f"Use c(last({source})).")
+        given = call.positional[1] if len(call.positional) > 1 else call.keyword("w")
+        w = scope.span(given) if given else DEFAULT_WINDOW
+        newest, previous = (
+            (Current(source), Lag(source, Duration(1))) if source.ahead else (Last(source), Last(source, 2))
+        )
+        return {"inputs": (newest, Window(source, "mean", w), previous), "w": w}, 1
+
+    def width(self, learnt: Arrays) -> int:
+        return 3
+
+    def penalty(self, learnt: Arrays) -> Array:
+        return np.array([1.0, 1.0, self.d_pen])
+
+    def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
+        line = Linear(inputs=self.inputs[:1], scaled=1, extrapolate=self.extrapolate)
+        for i, variable in enumerate(self.inputs):
+            line.extended({}, chunk.scaled(variable, chunk.ranges[self.inputs[0]]), out[i : i + 1])
+        out[2] = out[0] - out[2]
+
+    def __str__(self) -> str:
+        return f"pid({self.inputs[0].sources[0]})"
