@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tamcli.data.arrays import Arrays
+import numpy as np
+
+from tamcli.data.arrays import Array, Arrays
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.forecast import Forecast
@@ -20,6 +22,7 @@ class Outline:
     name: str
     groups: Sequence[Variable]
     part_names: Sequence[str]
+    weight_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,12 @@ class Reading:
 
     outline: Outline
     forecast: Forecast
+
+    @property
+    def asleep(self) -> Array:
+        """(n,) where it has no forecast of its own, only the engine's fallback."""
+        fallback = self.forecast.fallback
+        return np.zeros(len(self.forecast.point), bool) if fallback is None else fallback
 
 
 class Layer(Settings, ABC):
@@ -51,7 +60,7 @@ class Layer(Settings, ABC):
         return ()
 
     def outline(self, name: str, scope: Scope, reads: Sequence[Outline]) -> Outline:
-        return Outline(name, reads[0].groups, ())
+        return Outline(name, reads[0].groups, reads[0].part_names)
 
     @property
     def needs_parts(self) -> bool:

@@ -52,7 +52,7 @@ class Conformal(Layer):
         scores = (truth[scored, None] - _anchors(base)[scored]) / scale[scored, None]
         learnt["table"] = tabulate(scores, step[scored], steps, BORROWED)
         shared = tabulated_quantiles(learnt["table"], np.arange(steps), np.tile(job.quantiles, (steps, 1)))
-        return learnt, state, replace(base, quantiles=_anchors(base) + scale[:, None] * shared[step])
+        return learnt, state, replace(base, weights=None, quantiles=_anchors(base) + scale[:, None] * shared[step])
 
     def start(self, learnt: Arrays, count: int) -> Arrays:
         steps, kinds, window = learnt["shape"]
@@ -65,7 +65,7 @@ class Conformal(Layer):
     def run(self, learnt: Arrays, state: Arrays, walk: Walk, reads: Sequence[Reading]) -> Forecast:
         base = reads[0].forecast
         change = _change(walk, state["seen"][walk.ids] < learnt["enough"])
-        return replace(base, quantiles=self._scan(learnt, state, walk, base, change)["quantiles"])
+        return replace(base, weights=None, quantiles=self._scan(learnt, state, walk, base, change)["quantiles"])
 
     def _scan(self, learnt: Arrays, state: Arrays, walk: Walk, base: Forecast, change: Array) -> Arrays:
         """Until there is a table to give quantiles from, it only gathers scores."""

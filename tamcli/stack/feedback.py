@@ -1,6 +1,7 @@
 """Delayed feedback, written once for every layer: a row's truth arrives only when an origin has reached its time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -12,45 +13,78 @@ PENDING = "pending"
 
 
 def scan(
-    walk: Walk, state: Arrays, fields: Arrays, issue: Callable[[Arrays], None], learn: Callable[[Arrays], None]
+    walk: Walk,
+    state: Arrays,
+    fields: Arrays,
+    issue: Callable[[Arrays], None],
+    learn: Callable[[Arrays], None],
+    passing: Arrays | None = None,
+    in_turn: bool = True,
 ) -> Arrays:
     """Alternate `learn` and `issue` over the walk's turns, and return the fields as `issue` left them.
 
     `fields` are (n, ...) arrays: `stream`, the number of the state that each row belongs to (-1 for none), and whatever
-    else the layer reads or writes. `series` and `time` are added. `issue` gets views of one turn's rows, to write into.
-    `learn` gets those same values later, with `truth`, which is never NaN. A stream is at most once in each call, its
-    times come in order, and of several forecasts of one time only the newest comes. How the calls are cut depends on
-    which origins are asked for, so the state must not.
+    else the layer reads or writes. `series` and `time` are added. `issue` gets views of one turn's rows, to write into;
+    `passing` are more fields for it alone. `learn` gets the same values later, with `truth`, which is never NaN. Of a
+    stream's forecasts of one time only the newest comes.
+
+    A stream is at most once in each call of `learn`, and its times come in order. A layer that only adds things up can
+    do without that and save the calls: `in_turn=False` gives it all that has arrived at once. How the calls are cut
+    depends on which origins are asked for, so the state must not.
     """
-    table = fields | {"series": walk.ids, "time": walk.rows.time}
-    teaches = walk.teaches & (table["stream"] >= 0)
-    waiting = 0
-    if pending := within(state, PENDING):
-        waiting = len(pending["time"])
-        table = {name: np.concatenate([pending[name], values]) for name, values in table.items()}
-        teaches = np.concatenate([np.ones(waiting, bool), teaches])
-    candidates = np.flatnonzero(teaches)
-    turn, truth = walk.arrival(table["series"][candidates], table["time"][candidates])
-    order, rounds = _rounds(turn, table["stream"][candidates], table["time"][candidates], ~np.isnan(truth))
+    table, waiting, candidates, turn, truth = _arrivals(walk, state, fields)
+    order, rounds = _rounds(turn, table["stream"][candidates], table["time"][candidates], ~np.isnan(truth), in_turn)
     first_round = np.searchsorted(turn[order[rounds[:-1]]], np.arange(len(walk.turns))).tolist()
     lessons, truth, edges = candidates[order], truth[order], rounds.tolist()
-    starts = (walk.turns + waiting).tolist()
+    issued = {name: values[waiting:] for name, values in table.items()} | (passing or {})
+    starts = walk.turns.tolist()
     for k in range(len(starts) - 1):
         for r in range(first_round[k], first_round[k + 1]):
-            some = slice(edges[r], edges[r + 1])
-            learn({name: values[lessons[some]] for name, values in table.items()} | {"truth": truth[some]})
+            some = lessons[edges[r] : edges[r + 1]]
+            rows = {name: values.take(some, 0) for name, values in table.items()}
+            rows["truth"] = truth[edges[r] : edges[r + 1]]
+            learn(rows)
         if starts[k] < starts[k + 1]:
-            issue({name: values[starts[k] : starts[k + 1]] for name, values in table.items()})
+            issue({name: values[starts[k] : starts[k + 1]] for name, values in issued.items()})
     later = candidates[turn == len(walk.origins)]
     state.update(nested({PENDING: {name: values[later] for name, values in table.items()}}))
-    return {name: values[waiting:] for name, values in table.items()}
+    return issued
+
+
+def settle(walk: Walk, state: Arrays, fields: Arrays) -> Arrays:
+    """All the rows that `scan` would teach over the whole walk, for a layer that only keeps a record of them."""
+    table, _, candidates, turn, truth = _arrivals(walk, state, fields)
+    order, _ = _rounds(turn, table["stream"][candidates], table["time"][candidates], ~np.isnan(truth), False)
+    later = candidates[turn == len(walk.origins)]
+    state.update(nested({PENDING: {name: values[later] for name, values in table.items()}}))
+    return {name: values[candidates[order]] for name, values in table.items()} | {"truth": truth[order]}
 
 
 def without_pending(state: Arrays) -> Arrays:
-    return {name: values for name, values in state.items() if not name.startswith(f"{PENDING}/")}
+    return {name: values for name, values in state.items() if PENDING not in name.split("/")}
 
 
-def _rounds(turn: Array, stream: Array, time: Array, arrives: Array) -> tuple[Array, Array]:
+@contextmanager
+def portion(state: Arrays, name: str) -> Iterator[Arrays]:
+    """A named part of a state, for a learner inside a layer to move along as its own."""
+    own = within(state, name)
+    yield own
+    state.update(nested({name: own}))
+
+
+def _arrivals(walk: Walk, state: Arrays, fields: Arrays) -> tuple[Arrays, int, Array, Array, Array]:
+    """The pending rows and then the walk's; how many were pending; those that teach, with their turns and truths."""
+    table = fields | {"series": walk.ids, "time": walk.rows.time}
+    teaches = walk.teaches & (table["stream"] >= 0)
+    pending = within(state, PENDING)
+    if waiting := len(pending.get("time", ())):
+        table = {name: np.concatenate([pending[name], values]) for name, values in table.items()}
+        teaches = np.concatenate([np.ones(waiting, bool), teaches])
+    candidates = np.flatnonzero(teaches)
+    return table, waiting, candidates, *walk.arrival(table["series"][candidates], table["time"][candidates])
+
+
+def _rounds(turn: Array, stream: Array, time: Array, arrives: Array, in_turn: bool) -> tuple[Array, Array]:
     """The rows to learn from, in order, and where each call's share of them begins."""
     order = np.flatnonzero(arrives)
     if not len(order):
@@ -65,6 +99,8 @@ def _rounds(turn: Array, stream: Array, time: Array, arrives: Array) -> tuple[Ar
     # Rows were issued in order and the sorts are stable, so the last forecast of a time is the newest.
     newest = np.append(run_starts(visit, time[order])[1:], len(order)) - 1
     order, visit = order[newest], visit[newest]
+    if not in_turn:
+        return order, np.append(run_starts(turn[order]), len(order))
     visits = run_starts(visit)
     rank = np.arange(len(order)) - np.repeat(visits, np.diff(visits, append=len(order)))
     call = turn[order] * (rank.max() + 1) + rank

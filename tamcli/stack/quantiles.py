@@ -36,7 +36,7 @@ def tabulated_quantiles(table: Array, row: Array, level: Array) -> Array:
 
 
 def tabulate(scores: Array, row: Array, rows: int, borrowed: float) -> Array:
-    """(rows, K, LEVELS) the distribution of the (n, K) scores in each row, with `borrowed` scores' worth of all rows'."""
+    """(rows, K, LEVELS) the (n, K) scores' distribution in each row, with `borrowed` scores' worth of all rows'."""
 
     def blend(sample: Array, prior: Array, weight: float) -> Array:
         if not len(sample):

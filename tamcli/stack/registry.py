@@ -2,7 +2,9 @@
 
 from tamcli.stack.base import Layer
 from tamcli.stack.conformal import Conformal
+from tamcli.stack.opera import Opera
 
 LAYERS: dict[str, type[Layer]] = {
+    "opera": Opera,
     "conformal": Conformal,
 }

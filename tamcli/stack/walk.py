@@ -34,6 +34,21 @@ class Walk:
         """(n,) each row's series, as states number them."""
         return self.panel.ids[self.rows.series]
 
+    @cached_property
+    def hindsight(self) -> Array:
+        """(n,) the truth of each row that teaches within the walk, else NaN. It sees ahead, so is for `fit` alone."""
+        return np.where(self.teaches, self.arrival(self.ids, self.rows.time)[1], np.nan)
+
+    @cached_property
+    def movement(self) -> Array:
+        """(known series,) the mean absolute change from step to step over the whole Panel, so for `fit` alone."""
+        panel = self.panel
+        change = np.abs(np.diff(panel.target, prepend=np.nan))
+        change[panel.starts[:-1][panel.lengths > 0]] = np.nan
+        known = ~np.isnan(change)
+        mean = panel.reduce(np.add, np.where(known, change, 0), 0.0) / np.maximum(panel.reduce(np.add, known, 0), 1)
+        return np.bincount(panel.ids, mean, self.known_series)
+
     def arrival(self, ids: Array, time: Array) -> tuple[Array, Array]:
         """The turn at which each truth arrives, or K if later; and that truth, NaN if it is missing or yet to come."""
         panel, count = self.panel, len(self.origins)
