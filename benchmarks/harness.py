@@ -10,11 +10,19 @@ Only the standard library is imported here, since the peers live in another envi
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss / 1024}")
+sys.exit(status != 0)
+"""
 
 
 def arguments(description):
@@ -42,13 +50,14 @@ def in_process(worker, *args, python=sys.executable):
 
 def run(command):
     """A command's output, its seconds from start to exit, and its peak memory in MiB."""
-    began = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    launched = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], stdout=subprocess.PIPE, text=True
+    )
+    if launched.returncode:
         raise SystemExit(f"{' '.join(map(str, command))[:200]} failed")
-    return output, time.perf_counter() - began, usage.ru_maxrss / 1024
+    output, _, last = launched.stdout.rstrip().rpartition("\n")
+    seconds, peak = map(float, last.split())
+    return output.rstrip(), seconds, peak
 
 
 def best_of(repeats, work):
