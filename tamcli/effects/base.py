@@ -63,13 +63,26 @@ class Effect(Settings, ABC):
     def penalty(self, learnt: Arrays) -> Array:
         """S: (width, width), or (width,) if it is diagonal."""
 
+    @property
+    def has_units(self) -> bool:
+        """Whether S is stated in an input's own units, so that it depends on each cell's range."""
+        return False
+
     def cell_penalty(self, learnt: Arrays, ranges: Ranges) -> Array:
-        """S, which is (C, width, width) if it depends on each cell's range."""
+        """S, which is (C, width, width) if it has units."""
         return self.penalty(learnt)
 
     @abstractmethod
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
         """Write the basis into the contiguous (width, n) `out`, which is the same kind of array as the chunk's."""
+
+    def tables(self, learnt: Arrays) -> list[Array]:
+        """For a wide basis with few distinct rows: (columns, codes) for each run of its columns, in order."""
+        return []
+
+    def codes(self, learnt: Arrays, chunk: Chunk) -> Array:
+        """(tables, n) integers such that each run of the basis is table[:, code]. Only training rows are asked for."""
+        raise NotImplementedError
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array | bool:
         """Which rows hold a level that training did not."""

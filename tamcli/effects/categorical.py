@@ -15,6 +15,9 @@ from tamcli.formula.parser import Node
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 
+MANY_LEVELS = 100
+"""From here on, counting rows by level is quicker than multiplying indicators."""
+
 
 class Categorical(Effect):
     """A level that training did not see gets the mean of the others' columns, and so the average effect."""
@@ -49,13 +52,19 @@ class Categorical(Effect):
         return np.ones(width) if self.topo == "nominal" else difference_penalty(width, self.p_order)
 
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
-        level = lookup(learnt["levels"], to_numpy(chunk.raw(self.inputs[0])))
+        level = self.codes(learnt, chunk)[0]
         if self.topo == "fourier":
             harmonics(like(level * (2 * np.pi / max(1, len(learnt["levels"]))), out), out)
         else:
             namespace(out).equal(like(np.arange(len(out))[:, None], out), like(level, out), out=out)
         if level.min() < 0:
             out[:, like(level < 0, out)] = 0 if self.topo == "fourier" else 1 / len(out)
+
+    def tables(self, learnt: Arrays) -> list[Array]:
+        return [np.eye(self.width(learnt))] if self.topo != "fourier" and self.width(learnt) >= MANY_LEVELS else []
+
+    def codes(self, learnt: Arrays, chunk: Chunk) -> Array:
+        return lookup(learnt["levels"], to_numpy(chunk.raw(self.inputs[0])))[None]
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array:
         return lookup(learnt["levels"], values[self.inputs[0]]) < 0

@@ -58,10 +58,15 @@ class Fourier(Curve):
         harmonics(z * self._rate, out)
 
     def slope(self, learnt: Arrays, z: Array) -> Array:
+        return self.derivative(learnt, z, 1)
+
+    def derivative(self, learnt: Arrays, z: Array, order: int) -> Array:
         waves = empty((2 * self.m, len(z)), z)
         self.basis(learnt, z, waves)
         rates = like(np.arange(1, self.m + 1)[:, None] * self._rate, z)
-        return namespace(z).stack([-rates * waves[1::2], rates * waves[::2]], axis=1).reshape(waves.shape)
+        for _ in range(order):
+            waves = namespace(z).stack([-rates * waves[1::2], rates * waves[::2]], axis=1).reshape(waves.shape)
+        return waves
 
     @property
     def _rate(self) -> float:

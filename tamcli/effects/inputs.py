@@ -85,9 +85,17 @@ class Chunk:
         values = self.values[variable]
         xp = namespace(values)
         low, high = (xp.asarray(end, dtype=values.dtype, device=values.device) for end in span or self.ranges[variable])
-        width = high - low
-        varies = width > 1e-12 * xp.maximum(abs(low), abs(high))
+        varies = _varies(low, high)
         z = values - low
-        z *= 2 * varies / xp.where(varies, width, 1)
+        z *= varies / half_width(low, high)
         z -= 1.0 * varies
         return z.reshape(-1)
+
+
+def half_width(low: Array, high: Array) -> Array:
+    """dx/dz, or 1 where the range is a single value."""
+    return namespace(low).where(_varies(low, high), (high - low) / 2, 1)
+
+
+def _varies(low: Array, high: Array) -> Array:
+    return high - low > 1e-12 * namespace(low).maximum(abs(low), abs(high))

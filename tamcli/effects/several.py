@@ -68,15 +68,22 @@ class Surface(Joint):
             out[:, outside] += self.slope(learnt, edge, beyond / distance) * reach(self.extrapolate, distance)
 
 
+def unquoted(node: Node) -> Node:
+    """A variable that may be written in quotes. A bare name keeps its place in the formula, for errors to point at."""
+    if not isinstance(node, Constant) or not isinstance(node.value, str):
+        return node
+    if "(" in node.value:
+        return parse_value(node.value)
+    return Word(node.formula, node.start, node.stop, node.value.strip().strip("`"))
+
+
 def _listed(others: Node | None) -> list[Node]:
-    """The variables of `others`. Bare names keep their place in the formula, for errors to point at."""
     if others is None or others.text.lower() == "none":
         return []
     if not isinstance(others, Constant) or not isinstance(others.value, str):
         raise FormulaError(others, "others is a list in quotes", "Write others='a|b'.")
     nodes, start = [], others.start + 1
     for piece in others.value.split("|"):
-        word = Word(others.formula, start, start + len(piece), piece.strip().strip("`"))
-        nodes.append(parse_value(piece) if "(" in piece else word)
+        nodes.append(unquoted(Constant(others.formula, start, start + len(piece), piece)))
         start += len(piece) + 1
     return nodes

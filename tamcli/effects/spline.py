@@ -40,8 +40,11 @@ class Spline(Curve):
         self._evaluate(_pieces(self.deg), z, out)
 
     def slope(self, learnt: Arrays, z: Array) -> Array:
+        return self.derivative(learnt, z, 1)
+
+    def derivative(self, learnt: Arrays, z: Array, order: int) -> Array:
         out = empty((self.k + self.deg, len(z)), z)
-        self._evaluate(_pieces(self.deg)[:, 1:] * np.arange(1, self.deg + 1) * self.k / 2, z, out)
+        self._evaluate(np.polynomial.polynomial.polyder(_pieces(self.deg), order, self.k / 2, axis=1), z, out)
         return out
 
     def _evaluate(self, pieces: Array, z: Array, out: Array) -> None:

@@ -46,6 +46,10 @@ class Tensor(Effect):
     def penalty(self, learnt: Arrays) -> Array:
         return self._kronecker_sum([margin.penalty(own) for margin, own in self._margins(learnt)])
 
+    @property
+    def has_units(self) -> bool:
+        return any(margin.has_units for margin in self.margins)
+
     def cell_penalty(self, learnt: Arrays, ranges: Ranges) -> Array:
         return self._kronecker_sum([margin.cell_penalty(own, ranges) for margin, own in self._margins(learnt)])
 

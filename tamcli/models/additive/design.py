@@ -1,6 +1,6 @@
 """A formula's columns Φ and its penalty P, once the effects have seen the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,25 +16,32 @@ class Penalty:
     """P in its eigenbasis, where it is diagonal: so strong penalties solve accurately, and choosing them is cheap."""
 
     rotations: list[tuple[slice, Array]]
-    """The columns of each effect whose S is not diagonal, and its eigenvectors."""
+    """The columns of each effect whose S is not diagonal, and its eigenvectors, which may be each cell's own."""
     diagonal: Array
-    """(p,) each column's penalty before its λ."""
+    """(p,) or (C, p): each column's penalty before its λ."""
     block: Array
     """(p,) which λ each column takes. Block 0 is the unpenalised columns."""
     strength: Array
     """(blocks,) each λ, or NaN where it is to be chosen from the data."""
+    fixed: list[int]
+    """The offsets' columns. `rotated` takes them from the target, and `unrotated` gives them the coefficient 1."""
 
     def rotated(self, matrices: Array) -> Array:
         """UᵀAU for each of (C, p + 1, p + 1), in place."""
+        for column in self.fixed:
+            matrices[:, -1] -= matrices[:, column]
+            matrices[:, :, -1] -= matrices[:, :, column]
+            matrices[:, column] = matrices[:, :, column] = 0
         for columns, vectors in self.rotations:
-            matrices[:, columns] = vectors.T @ matrices[:, columns]
+            matrices[:, columns] = vectors.mT @ matrices[:, columns]
             matrices[:, :, columns] = matrices[:, :, columns] @ vectors
         return matrices
 
     def unrotated(self, coefficients: Array) -> Array:
         """Uβ for each of (C, p), in place."""
         for columns, vectors in self.rotations:
-            coefficients[:, columns] = coefficients[:, columns] @ vectors.T
+            coefficients[:, columns] = (coefficients[:, None, columns] @ vectors.mT)[:, 0]
+        coefficients[:, self.fixed] = 1
         return coefficients
 
 
@@ -45,6 +52,7 @@ class Design:
 
     @classmethod
     def learn(cls, formula: Formula, survey: Survey) -> Self:
+        survey = replace(survey, groups=formula.groups)
         return cls(formula, [effect.learn(survey) for effect in formula.effects])
 
     @classmethod
@@ -80,17 +88,24 @@ class Design:
         for effect, own, columns in zip(self.formula.effects, self.learnt, self.columns, strict=True):
             weights = effect.penalty(own)
             if weights.ndim == 2:
-                weights, vectors = np.linalg.eigh(weights)
-                weights[weights < 1e-14 * len(weights) * weights[-1]] = 0
+                weights, vectors = spectrum(weights)
                 rotations.append((columns, vectors))
             free = weights == 0
             diagonal[columns] = weights
             block[columns] = np.where(free, 0, len(strength))
-            strength.append(np.nan if effect.ap is None else 10.0**effect.ap)
-            if effect.ap is None and free.any():
+            strength.append(0.0 if effect.fixed else np.nan if effect.ap is None else 10.0**effect.ap)
+            if np.isnan(strength[-1]) and free.any():
                 # What S leaves free, such as a spline's straight line, gets a λ of its own (Marra and Wood, 2011),
                 # so that an effect which the data cannot support vanishes.
                 diagonal[columns][free] = 1
                 block[columns][free] = len(strength)
                 strength.append(np.nan)
-        return Penalty(rotations, diagonal, block, np.array(strength))
+        fixed = [some.start for effect, some in zip(self.formula.effects, self.columns, strict=True) if effect.fixed]
+        return Penalty(rotations, diagonal, block, np.array(strength), fixed)
+
+
+def spectrum(penalty: Array) -> tuple[Array, Array]:
+    """The ascending eigenvalues of S, or of each of several, with those lost in rounding as 0; and the eigenvectors."""
+    weights, vectors = np.linalg.eigh(penalty)
+    weights[weights < 1e-14 * weights.shape[-1] * weights[..., -1:]] = 0
+    return weights, vectors

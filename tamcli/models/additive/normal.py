@@ -8,6 +8,7 @@ from tamcli.data.arrays import Array, batches
 from tamcli.formula.variables import Variable
 from tamcli.models.additive.cells import Cells, Tile
 from tamcli.models.additive.design import Design
+from tamcli.models.additive.sparse import Sparse
 from tamcli.runtime.threads import jobs, thread_map
 
 WAVE_VALUES = 8_000_000
@@ -39,14 +40,14 @@ class Normal:
 
 def normal_equations(design: Design, sample: Sample, run: int | None) -> Normal:
     """`run` is the number of rows to a run, or None to go without `run_gram`."""
-    size = design.width + 1
+    size, sparse = design.width + 1, Sparse.split(design, sample.cells)
 
     def grams(tile: Tile) -> list[Array]:
         chunk = tile.chunk(sample.values, sample.low, sample.high)
         count, rows = len(tile.cells), int(tile.lengths.max())
-        flat = np.empty((size, count * rows))
-        design.fill(chunk, flat)
-        columns = flat.reshape(size, count, rows)
+        flat = np.empty((sparse.dense.width + 1, count * rows))
+        sparse.dense.fill(chunk, flat)
+        columns = flat.reshape(-1, count, rows)
         columns[-1] = tile.take(sample.target)
         if sample.weight is not None:
             columns *= np.sqrt(tile.take(sample.weight))
@@ -55,12 +56,12 @@ def normal_equations(design: Design, sample: Sample, run: int | None) -> Normal:
         stacks = [columns.transpose(1, 0, 2)]
         if run:
             whole = rows // run * run
-            sums = columns[..., :whole].reshape(size, count, whole // run, run) @ np.ones(run)
+            sums = columns[..., :whole].reshape(len(flat), count, whole // run, run) @ np.ones(run)
             stacks.append(np.concatenate([sums, columns[..., whole:].sum(-1, keepdims=True)], -1).transpose(1, 0, 2))
-        return [stack @ stack.transpose(0, 2, 1) for stack in stacks]
+        return sparse.grams(chunk, stacks, run)
 
     totals = np.zeros((2 if run else 1, len(sample.cells.ids), size, size))
-    tiles = sample.cells.tiles(size)
+    tiles = sample.cells.tiles(sparse.row_values)
     # Adding in a fixed order keeps the result the same to the bit, however the threads are timed.
     costs = np.minimum([len(tile.cells) * size**2 for tile in tiles], WAVE_VALUES // jobs())
     for wave in batches(costs, WAVE_VALUES):

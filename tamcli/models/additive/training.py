@@ -14,6 +14,7 @@ from tamcli.formula.variables import Step
 from tamcli.models.additive.cells import Cells
 from tamcli.models.additive.design import Design
 from tamcli.models.additive.normal import Sample, normal_equations
+from tamcli.models.additive.ranged import cell_penalty
 from tamcli.models.additive.solve import solve
 from tamcli.models.forecast import MIN_HISTORY, Status, series_status
 from tamcli.runtime.progress import task
@@ -46,7 +47,7 @@ def train(formula: Formula, job: Job, panel: Panel) -> Arrays:
         if len(cells.ids):
             normal = normal_equations(design, sample, run)
             means = normal.gram[:, 0, :-1] / normal.gram[:, 0, :1]
-            solution = solve(design.penalty, normal, cells.ids // grouping.count)
+            solution = solve(cell_penalty(design, sample.low, sample.high), normal, cells.ids // grouping.count)
             solution.coefficients[:, 0] += centre
             terms = means * solution.coefficients
             fitted |= {
