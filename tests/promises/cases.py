@@ -14,6 +14,8 @@ FORMULA = (
 )
 MODEL_SETTINGS = {
     "tam": {"formula": FORMULA},
+    "dense": {"hidden": [16], "batches": 60, "batch_size": 64},
+    "tft": {"hidden": 8, "heads": 2, "batches": 12, "batch_size": 16, "members": 1},
 }
 """What a kind needs besides its name, or takes to be quick."""
 LAYER_SETTINGS = {}

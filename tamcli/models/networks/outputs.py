@@ -6,7 +6,7 @@ from tamcli.data.arrays import Array
 from tamcli.data.panel import Panel
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
-from tamcli.models.forecast import Forecast, Status
+from tamcli.models.forecast import MIN_HISTORY, Forecast, Status
 from tamcli.models.networks.inputs import output_levels
 
 _LARGEST_TARGET, _LARGEST_WEIGHT = 1e4, 5.0
@@ -28,7 +28,7 @@ def as_forecast(
     """`outputs` is (n, levels). A series that has not moved stays where it is; one not yet begun gets NaN."""
     levels, quantiles = output_levels(job), level[:, None] + scale[:, None] * outputs
     known = rows.origin - panel.first[rows.series] + 1
-    status = np.where(known < 3, Status.SHORT_HISTORY, np.where(scale == 0, Status.CONSTANT_HISTORY, status))
+    status = np.where(known < MIN_HISTORY, Status.SHORT_HISTORY, np.where(scale == 0, Status.CONSTANT_HISTORY, status))
     point = np.sort(quantiles, axis=1)[:, levels.index(0.5)]
     asked = quantiles[:, [levels.index(level) for level in job.quantiles]] if job.quantiles else None
     return Forecast(point, status.astype(np.uint8), asked)
