@@ -82,15 +82,17 @@ def _effect(node: Node, scope: Scope) -> Effect:
 def _called(kind: type[Effect], call: Call, scope: Scope) -> Effect:
     fields, taken = kind.operands(call, scope, lambda node: _effect(node, scope))
     names = kind.arguments()
+    bare = f"Write {kind.symbol}(x)."
     extra = call.positional[taken:]
     for i, node in enumerate(extra):
         if i >= len(names) or (isinstance(node, Word | Call) and node.text.lower() not in _LITERALS):
             fix = f"Name the other arguments ({', '.join(names)}). For an interaction, write te(a, b)."
-            raise FormulaError(node, f"{kind.symbol} cannot take {node.text} here", fix)
+            raise FormulaError(node, f"{kind.symbol} cannot take {node.text} here", fix if names else bare)
     given = dict(zip(names, extra, strict=False))
     for word, value in call.keywords:
         if word.name not in names:
-            raise FormulaError(word, f"{kind.symbol} has no argument '{word.name}'", did_you_mean(word.name, names))
+            fix = did_you_mean(word.name, names) or bare
+            raise FormulaError(word, f"{kind.symbol} has no argument '{word.name}'", fix)
         if word.name in given:
             raise FormulaError(word, f"'{word.name}' is given twice", "Remove one.")
         given[word.name] = value

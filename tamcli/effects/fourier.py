@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.effects.base import MAX_WIDTH, Curve, Extrapolation
@@ -21,6 +21,13 @@ class Fourier(Curve):
     s: float = Field(1, ge=0, le=8)
     cyclic: bool = False
     period: tuple[float, float] | None = None
+
+    @field_validator("period", mode="before")
+    @classmethod
+    def _check_pair(cls, period: object) -> object:
+        if period is not None and not (isinstance(period, tuple) and len(period) == 2):
+            raise ValueError("a period is (low, high). Write period=(0, 7) for a cycle of length 7.")
+        return period
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -52,7 +52,8 @@ def box_count(grid: Grid) -> int:
 
 
 def _groves(trees: list[Grid]) -> list[slice]:
-    groves, sizes = [], np.zeros(len(trees[0]))
+    groves: list[slice] = []
+    sizes = np.zeros(len(trees[0]))
     for i, tree in enumerate(trees):
         own = np.array([len(cuts) for cuts in tree], float)
         if not groves or (sizes + own + 1).prod() > MAX_BOXES:

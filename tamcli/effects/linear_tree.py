@@ -62,9 +62,8 @@ class LinearTree(Forest):
 
     @property
     def _tree(self) -> Trees:
-        return Trees.model_construct(
-            **{name: getattr(self, name) for name in Forest.model_fields} | {"inputs": self.split}
-        )
+        shared: dict[str, Any] = {name: getattr(self, name) for name in Forest.model_fields} | {"inputs": self.split}
+        return Trees.model_construct(**shared)
 
     def __str__(self) -> str:
         slope = "" if self.slope == self.split[0] else f", slope={self.slope}"

@@ -38,7 +38,7 @@ class Neural(Surface):
         """Each neuron turns at a random point of the training box, so that none is dead or linear all over it."""
         random, size = np.random.default_rng(self.seed), self.n_neurons
         points = random.uniform(-1, 1, (len(self.inputs), size))
-        learnt = {}
+        learnt: Arrays = {}
         for layer in range(self.n_hidden_layers):
             gain = math.sqrt(2) if layer else SHARPNESS
             weights = random.normal(0, gain / math.sqrt(len(points)), (size, len(points)))

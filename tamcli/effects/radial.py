@@ -1,10 +1,9 @@
 """rbf(x, ...): Gaussian or Matérn bumps at centres drawn from the data."""
 
 import math
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.effects.base import MAX_DECAY, Count
@@ -23,7 +22,14 @@ class Radial(Surface):
 
     n_centers: Count = 50
     gamma: float | None = Field(None, gt=0, le=1e12)
-    nu: Literal[0.5, 1.5, 2.5] | None = None  # type: ignore[valid-type]
+    nu: float | None = None
+
+    @field_validator("nu")
+    @classmethod
+    def _check(cls, nu: float | None) -> float | None:
+        if nu not in (None, 0.5, 1.5, 2.5):
+            raise ValueError(f"{nu:g} is not a choice. Choose from 0.5, 1.5, 2.5, or leave it out for a Gaussian.")
+        return nu
 
     def learn(self, survey: Survey) -> Arrays:
         points = np.random.default_rng(self.seed).permutation(survey.sample(self.inputs).T)
