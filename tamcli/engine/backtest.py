@@ -56,7 +56,7 @@ def backtest(
 ) -> Backtest:
     """Score every model and layer from rolling origins, beside seasonal naive, and apply the spec's gates."""
     spec = load_spec(spec)
-    panel = read_panel(spec.data, data)
+    panel = read_panel(spec.data, data, spec.hierarchy)
     job = make_job(spec, make_plan(spec, panel.grid.frequency, panel.levels), panel.grid)
     period = choose_period(job, panel, spec.backtest, start, end, stride, refit)
     with using_jobs(jobs):

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamcli.data.arrays import Array, Arrays, distinct
+from tamcli.data.aggregates import with_current_statics
+from tamcli.data.arrays import Array, Arrays, distinct, nested
+from tamcli.data.hierarchy import Chains
 from tamcli.data.keys import as_text
 from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source
@@ -31,7 +33,7 @@ def fit(
 ) -> FittedModel:
     """Train every model and layer of the spec on the data, up to the last scheduled origin at or before `until`."""
     spec = load_spec(spec)
-    panel = read_panel(spec.data, data)
+    panel = read_panel(spec.data, data, spec.hierarchy)
     job = make_job(spec, make_plan(spec, panel.grid.frequency, panel.levels), panel.grid)
     latest = None if until is None else last_step_of(until, panel.grid, "--until")
     with using_jobs(jobs):
@@ -40,10 +42,12 @@ def fit(
 
 def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
     """Fit on what was known at each series' `end`."""
-    panel, end = _as_of(panel, end)
+    panel, end = _as_of(panel, end, spec.hierarchy)
     series = {"first": panel.first, "trained": end, "clock": end, "negative": first_negative(panel)}
     model = FittedModel(spec, panel.grid, as_text(panel.keys), panel.levels, series, _survey(panel), {}, {}, device)
     plan, job = model.plan, model.job
+    if spec.hierarchy:
+        model.training.update(nested({"static": {str(i): one for i, one in enumerate(panel.statics.values())}}))
     feeders = plan.feeding(plan.stages).models
     with task("Training", len(feeders) + len(plan.stages) + len(plan.models)) as advance:
         if plan.stages:
@@ -57,7 +61,8 @@ def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
             forecasts = run_models(model, plan.feeding(plan.stages), walk)
             for name, stage in plan.stages.items():
                 model.learnt[name], state, forecast = stage.layer.fit(walk, readings(plan, name, forecasts))
-                model.states[name], forecasts[name] = without_pending(state), bounded(model, walk, forecast)
+                model.states[name] = without_pending(state)
+                forecasts[name] = bounded(model, walk, forecast, stage.layer.adds_up)
                 advance(1)
         for name, entry in plan.models.items():
             model.learnt[name] = entry.fit(job, panel, model.learnt.get(name))
@@ -78,7 +83,7 @@ def _rebuild_drift(model: FittedModel, walk: Walk) -> None:
     model.states.update({name: without_pending(states[name]) for name in drifting})
 
 
-def _as_of(panel: Panel, end: Array) -> tuple[Panel, Array]:
+def _as_of(panel: Panel, end: Array, hierarchy: Chains) -> tuple[Panel, Array]:
     """Nothing later is left, not even the name of a series or of a level."""
     known = panel.until(end)
     if not (begun := known.last_target > NEVER).any():
@@ -89,7 +94,7 @@ def _as_of(panel: Panel, end: Array) -> tuple[Panel, Array]:
         )
         raise DataError(Problem("no-history", message))
     if not begun.all():
-        known, end = known.select(np.flatnonzero(begun)), end[begun]
+        known, end = with_current_statics(known.select(np.flatnonzero(begun)), hierarchy), end[begun]
     seen = {}
     for name, levels in known.levels.items():
         columns = [

@@ -2,7 +2,9 @@
 
 import polars as pl
 
+from tamcli.data.aggregates import with_aggregates
 from tamcli.data.build import build_panel
+from tamcli.data.hierarchy import Chains
 from tamcli.data.keys import text_of
 from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source, load
@@ -12,8 +14,8 @@ from tamcli.errors import DataError, Problem
 from tamcli.runtime.progress import note
 
 
-def read_panel(schema: Schema, data: Source) -> Panel:
-    return _with_targets(build_panel(load(data, schema, note=note), schema))
+def read_panel(schema: Schema, data: Source, hierarchy: Chains = ()) -> Panel:
+    return with_aggregates(_with_targets(build_panel(load(data, schema, note=note), schema)), hierarchy)
 
 
 def read_panel_for(model: FittedModel, data: Source, future: Source | None = None) -> Panel:
@@ -28,7 +30,7 @@ def read_panel_for(model: FittedModel, data: Source, future: Source | None = Non
         needed = model.plan.future_inputs()
         optional = [name for name in (schema.target_name, *schema.value_columns) if name not in needed]
         frame = _with_future(frame, load(future, schema, optional=optional, note=note), schema)
-    return _with_targets(build_panel(frame, schema, model.grid, model.levels))
+    return with_aggregates(_with_targets(build_panel(frame, schema, model.grid, model.levels)), model.spec.hierarchy)
 
 
 def _with_targets(panel: Panel) -> Panel:

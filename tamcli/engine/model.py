@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tamcli.data.arrays import Array, Arrays, nested
+from tamcli.data.aggregates import with_fitted_statics
+from tamcli.data.arrays import Array, Arrays, nested, within
 from tamcli.data.grid import Grid
 from tamcli.data.keys import as_text, match_series
 from tamcli.data.panel import NEVER, Panel
@@ -76,7 +77,10 @@ class FittedModel:
             fresh = self.plan.stages[name].layer.start(self.learnt[name], len(new))
             states[name] = state | {key: np.concatenate([state[key], fresh[key]]) for key in without_pending(state)}
         keys = pl.concat([self.keys, as_text(panel.keys[new])]) if len(new) else self.keys
-        return replace(self, keys=keys, series=series, states=states), replace(panel.with_levels(self.levels), ids=ids)
+        panel = replace(panel.with_levels(self.levels), ids=ids)
+        if self.spec.hierarchy:
+            panel = with_fitted_statics(panel, within(self.training, "static"))
+        return replace(self, keys=keys, series=series, states=states), panel
 
     def __repr__(self) -> str:
         until = self.grid.label(self.series["trained"].max())

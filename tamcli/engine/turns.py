@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tamcli.data.aggregates import least_patience
 from tamcli.data.arrays import Array, batches, starts_of
-from tamcli.data.duration import DAY
+from tamcli.data.hierarchy import Hierarchy
 from tamcli.data.panel import NEVER, Panel
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
@@ -54,8 +55,8 @@ def run_origin(job: Job, panel: Panel, latest: int | None = None) -> Array:
 
 def patience(job: Job) -> int:
     """A series with no target in this many steps, and no rows ahead, has ended."""
-    fortnight = 14 * DAY / job.grid.frequency.microseconds if not job.grid.is_integer else 0
-    return int(max(job.reach, job.interval, fortnight, 4))
+    least = least_patience(job.grid)
+    return least if job.scope.hierarchy else max(job.reach, job.interval, least)
 
 
 def make_walk(
@@ -66,7 +67,13 @@ def make_walk(
     origin = turns.origins[turn, series]
     recent = panel.newest_target(series, origin) > origin - patience(job)
     has_rows_ahead = (panel.last[series] > origin) & (panel.first[series] <= origin + job.reach)
-    if not (alive := recent | has_rows_ahead).all():
+    alive = recent | has_rows_ahead
+    if job.scope.hierarchy:
+        # Unless they hold known-future inputs, a leaf's later rows would tell its sums that it has a future.
+        living = np.zeros(turns.issues.T.shape)
+        living[series, turn] = alive if plan.future_inputs() else recent
+        alive = Hierarchy.of(panel.keys, job.scope.hierarchy).sums(living)[series, turn] > 0
+    if not alive.all():
         turn, series, origin, recent = turn[alive], series[alive], origin[alive], recent[alive]
     rows = job.rows(series, origin)
     counts = job.last_time(origin) - origin - job.scope.gap

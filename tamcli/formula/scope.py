@@ -40,6 +40,7 @@ class Scope:
     """More columns, known like the target, that the caller adds to the Panel."""
     given: Callable[[Node], str | None] = lambda node: None
     """The key in `Rows.given` that a piece of syntax stands for, if any."""
+    hierarchy: tuple[tuple[str, ...], ...] = ()
 
     @property
     def target(self) -> Source:

@@ -37,6 +37,11 @@ class Model(Settings, ABC):
         Index what was learnt by `panel.ids`, which for a new series lie past the last fitted one.
         """
 
+    @property
+    def adds_up(self) -> bool:
+        """Whether it forecasts a hierarchy's leaves, and leaves the engine to sum them."""
+        return False
+
     def lookback(self, job: Job) -> int:
         """The steps of history that a forecast needs, counting its origin."""
         return max((variable.lookback(job.grid) for variable in self.variables(job.scope)), default=0)

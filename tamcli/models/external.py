@@ -29,6 +29,9 @@ class External(Model):
             raise SettingError(f"'{self.column}' is not a known-future input. {fix}".strip(), "column")
         if self.column in scope.categories:
             raise SettingError(f"'{self.column}' is a category, not a forecast. Name a column of numbers.", "column")
+        if scope.hierarchy and scope.schema.inputs[self.column].aggregate != "sum":
+            fix = f"Declare it as {self.column}: {{kind: known-future, aggregate: sum}}."
+            raise SettingError(f"a hierarchy's forecasts add up, but '{self.column}' is averaged. {fix}", "column")
         return [scope.parse(quoted(self.column))]
 
     def future_inputs(self, scope: Scope) -> set[str]:

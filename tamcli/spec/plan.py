@@ -1,9 +1,10 @@
 """A spec's models and layers, wired together and checked against what may be known."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from tamcli.data.aggregates import least_patience
 from tamcli.data.duration import DAY, Duration
 from tamcli.data.grid import Grid
 from tamcli.errors import LeakageError, SpecError, did_you_mean
@@ -18,6 +19,7 @@ from tamcli.settings import KeyPath, SettingError
 from tamcli.spec.spec import DEFAULT_MODEL, Spec
 from tamcli.stack.base import Layer, Outline
 from tamcli.stack.conformal import Conformal
+from tamcli.stack.reconcile import Reconcile
 
 MAX_HORIZON = 100_000
 
@@ -52,7 +54,9 @@ class Plan:
     def lookback(self, job: Job) -> int:
         """The steps of history that a forecast needs, counting its origin."""
         of_layers = [variable.lookback(job.grid) for variable in self._layer_variables()]
-        return max([*of_layers, *(model.lookback(job) for model in self.models.values())])
+        # An aggregate's value depends on which leaves were known shortly before.
+        of_sums = least_patience(job.grid) if self.scope.hierarchy else 0
+        return max([*of_layers, *(model.lookback(job) for model in self.models.values())]) + of_sums
 
     def future_inputs(self) -> list[str]:
         """The columns that must be known at every forecast time."""
@@ -73,6 +77,7 @@ def make_plan(spec: Spec, frequency: Duration | None = None, categories: Iterabl
     schema = spec.data
     declared = [name for name, entry in schema.inputs.items() if entry.categorical]
     scope = Scope(schema, spec.horizon, spec.gap, frequency or schema.frequency, frozenset([*categories, *declared]))
+    scope = replace(scope, hierarchy=tuple(map(tuple, spec.hierarchy)))
     faults = _Faults(spec)
     _check_timing(spec, scope.frequency, faults)
     faults.raise_any()
@@ -83,8 +88,11 @@ def make_plan(spec: Spec, frequency: Duration | None = None, categories: Iterabl
         faults.catch(("models", name) if spec.models else (), partial(_add_model, plan, name, model))
     faults.raise_any()
     for i, layer in enumerate(spec.stack):
-        faults.catch(("stack", i), partial(_add_layer, plan, layer))
+        is_last = i == len(spec.stack) - 1
+        faults.catch(("stack", i), partial(_add_last_layer if is_last else _add_layer, plan, layer))
         faults.raise_any()
+    if spec.hierarchy and not spec.stack:
+        _add_layer(plan, Reconcile(of=[plan.final]))
     if spec.quantiles and spec.calibrate and not any(isinstance(layer, Conformal) for layer in spec.stack):
         _add_layer(plan, Conformal(of=[plan.final]))
     return plan
@@ -119,6 +127,22 @@ def _add_layer(plan: Plan, layer: Layer) -> None:
     layer.variables(plan.scope, outlines)
     plan.stages[name] = Stage(layer, reads)
     plan.outlines[name] = layer.outline(name, plan.scope, outlines)
+
+
+def _add_last_layer(plan: Plan, layer: Layer) -> None:
+    """In a hierarchy, the stack must end in `reconcile`, or in a `conformal` that reads it."""
+    _add_layer(plan, layer)
+    if not plan.scope.hierarchy or isinstance(layer, Reconcile):
+        return
+    name, (read, *_) = plan.final, plan.stages[plan.final].reads
+    if not isinstance(layer, Conformal):
+        _add_layer(plan, Reconcile())
+    elif not any(isinstance(stage.layer, Reconcile) for stage in plan.stages.values()):
+        del plan.stages[name], plan.outlines[name]
+        _add_layer(plan, Reconcile(of=[read]))
+        _add_layer(plan, layer.model_copy(update={"of": None}))
+    elif not any(isinstance(stage.layer, Reconcile) for stage in plan.feeding([name]).stages.values()):
+        raise SettingError(f"the forecast would not add up, as '{read}' is not reconciled. Read reconcile.", "of")
 
 
 def _check_timing(spec: Spec, frequency: Duration | None, faults: "_Faults") -> None:

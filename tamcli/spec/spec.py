@@ -15,6 +15,7 @@ from tamcli.models.base import Model
 from tamcli.models.registry import MODELS
 from tamcli.settings import Name, SettingError, Settings
 from tamcli.spec.document import Document
+from tamcli.spec.hierarchy import check_hierarchy, check_order
 from tamcli.stack.base import Layer
 from tamcli.stack.registry import LAYERS
 
@@ -65,6 +66,7 @@ class Spec(Settings):
     every: Span | None = None
     at: str | None = None
     quantiles: list[Annotated[float, Field(gt=0, lt=1)]] = Field([0.1, 0.5, 0.9], max_length=199)
+    hierarchy: list[Annotated[list[Name], Field(min_length=1)]] = []
     formula: str | None = None
     models: dict[Name, Annotated[SerializeAsAny[Model], BeforeValidator(_by_kind(MODELS, DEFAULT_MODEL))]] = {}
     stack: list[Annotated[SerializeAsAny[Layer], BeforeValidator(_by_kind(LAYERS, None))]] = []
@@ -113,4 +115,6 @@ class Spec(Settings):
             raise SettingError(f"a spec has at most {MAX_ENTRIES} models and layers. Remove some.", "models")
         if self.at is not None and self.every is None:
             raise SettingError("needs every. Add every: 1d to forecast once a day at that time.", "at")
+        check_hierarchy(self.hierarchy, self.data)
+        check_order(self.stack)
         return self

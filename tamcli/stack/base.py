@@ -63,6 +63,11 @@ class Layer(Settings, ABC):
         return Outline(name, reads[0].groups, reads[0].part_names)
 
     @property
+    def adds_up(self) -> bool:
+        """Whether it forecasts a hierarchy's leaves, and leaves the engine to sum them."""
+        return False
+
+    @property
     def needs_parts(self) -> bool:
         return False
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tamcli.data.arrays import Array, pick
+from tamcli.data.hierarchy import Hierarchy
 from tamcli.data.panel import Panel
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
@@ -35,6 +36,17 @@ class Walk:
         return self.panel.ids[self.rows.series]
 
     @cached_property
+    def places(self) -> Array:
+        """(known series,) the place of each in the Panel, or -1."""
+        place = np.full(self.known_series, -1)
+        place[self.panel.ids] = np.arange(self.panel.count)
+        return place
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy.of(self.panel.keys, self.job.scope.hierarchy)
+
+    @cached_property
     def hindsight(self) -> Array:
         """(n,) the truth of each row that teaches within the walk, else NaN. It sees ahead, so is for `fit` alone."""
         return np.where(self.teaches, self.arrival(self.ids, self.rows.time)[1], np.nan)
@@ -52,9 +64,7 @@ class Walk:
     def arrival(self, ids: Array, time: Array) -> tuple[Array, Array]:
         """The turn at which each truth arrives, or K if later; and that truth, NaN if it is missing or yet to come."""
         panel, count = self.panel, len(self.origins)
-        place = np.full(self.known_series, -1)
-        place[panel.ids] = np.arange(panel.count)
-        series = place[ids]
+        series = self.places[ids]
         if (self.origins == self.origins[:, :1]).all():
             turn = np.searchsorted(self.origins[:, 0], time)
         else:

@@ -9,8 +9,11 @@ from statsmodels.tsa.holtwinters import Holt
 from statsmodels.tsa.seasonal import seasonal_decompose
 
 import tamcli
+from tamcli.data.duration import Duration
+from tamcli.data.grid import Grid
 from tamcli.errors import SpecError
 from tamcli.models.ets import smoothing
+from tamcli.models.ets.seasons import Season
 from tamcli.models.ets.windows import moving_average
 
 
@@ -74,10 +77,11 @@ def test_noise_gets_no_season():
     assert forecast_of(dates(len(y), "1w"), y, 52).std() < 1.5
 
 
-def test_weekly_data_follows_the_calendar_year():
-    times = dates(52 * 9, "1w")
-    y = 100 + 30 * np.sin(8 * np.pi * times.dt.ordinal_day().to_numpy() / 365.25)
-    assert np.abs(forecast_of(times, y, 26) - y[-26:]).mean() < 3
+def test_weeks_keep_their_place_in_the_calendar_year():
+    weeks = np.arange(52 * 40)
+    phase = Season(Grid(Duration(1, "w")), Duration(1, "y")).slot(weeks) % 52
+    day_of_year = pl.Series(7 * weeks).cast(pl.Date).dt.ordinal_day().to_numpy()
+    assert np.ptp(day_of_year[phase == 20]) <= 8
 
 
 def test_hours_follow_the_local_day_and_week_across_a_clock_change():

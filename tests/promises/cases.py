@@ -14,14 +14,19 @@ FORMULA = (
 )
 MODEL_SETTINGS = {
     "tam": {"formula": FORMULA},
+    "external": {"column": "vendor"},
     "dense": {"hidden": [16], "batches": 60, "batch_size": 64},
     "tft": {"hidden": 8, "heads": 2, "batches": 12, "batch_size": 16, "members": 1},
 }
 """What a kind needs besides its name, or takes to be quick."""
-LAYER_SETTINGS = {}
+LAYER_SETTINGS = {
+    "reconcile": {"spec": {"hierarchy": [["shop"]]}},
+}
 VARIANTS = {
     "grouped": {"formula": "log1p(y) ~ te(l(temperature), c(event)) + l(last(y)) + l(max(price, 4)) | step"},
     "daily origins after a gap": {"formula": "y ~ l(last(y)) + l(temperature) | time_of_day", "every": "1d", "gap": 1},
+    "random bases": {"formula": "y ~ rbf(temperature, last(y), 8) + n(wind, 8) + t(wind, 3, split_strategy=quantile)"},
+    "other effects": {"formula": "y ~ offset(vendor) + pid(y) + phys(wind, k=4, D1=1) + lt(temperature, 2) + p(size)"},
     "spaced learning": {"formula": "y ~ l(last(y)) + l(temperature)", "warmup": 120},
 }
 """More cases: each overrides keys of the spec."""

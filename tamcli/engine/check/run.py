@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from tamcli.data.aggregates import with_aggregates
 from tamcli.data.build import inspect_panel
 from tamcli.data.contract import LARGEST_VALUE
 from tamcli.data.leaks import find_leaks
@@ -88,6 +89,7 @@ def _check_panel(spec: Spec, panel: Panel, fitted: FittedModel | None, result: S
     stale, future = data_checks.next_forecast(plan, job, panel)
     result.record("stale", *stale)
     result.record("future", *future)
+    panel = with_aggregates(panel, spec.hierarchy)
     result.estimates = estimate(plan, job, panel)
     if fitted is None or result.checks["model"] == "failed":
         return
