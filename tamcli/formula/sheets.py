@@ -40,9 +40,9 @@ def occasions(rows: Rows) -> Array:
     return lookup(distinct(code), code)
 
 
-def sheets(rows: Rows, series: int, cells: int = SHEET_CELLS) -> Iterator[Sheet]:
-    """All the rows, in sheets of about so many cells."""
-    occasion, width = occasions(rows), max(MIN_OCCASIONS, cells // series)
+def sheets(rows: Rows, series: int) -> Iterator[Sheet]:
+    """All the rows, a few occasions at a time."""
+    occasion, width = occasions(rows), max(MIN_OCCASIONS, SHEET_CELLS // series)
     count = int(occasion.max(initial=-1)) + 1
     order = stable_order(occasion // width)
     edges = np.searchsorted(occasion[order] // width, np.arange(count // width + 2))

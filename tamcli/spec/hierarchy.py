@@ -2,16 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from tamcli.data.hierarchy import Chains
 from tamcli.data.schema import Schema
 from tamcli.errors import did_you_mean
-from tamcli.settings import SettingError
+from tamcli.settings import Name, SettingError
 from tamcli.stack.base import Layer
 from tamcli.stack.conformal import Conformal
 from tamcli.stack.reconcile import Reconcile
 
 MAX_LEVELS = 64
+
+
+def _lists_of_keys(value: Any) -> Any:
+    if not isinstance(value, list) or not all(isinstance(chain, list) for chain in value):
+        raise ValueError(
+            "must be a list of lists. Write [[state, zone]] for nested keys, [[state], [kind]] for crossed."
+        )
+    return value
+
+
+ChainsSetting = Annotated[list[Annotated[list[Name], Field(min_length=1)]], BeforeValidator(_lists_of_keys)]
 
 
 def check_hierarchy(chains: Chains, schema: Schema) -> None:

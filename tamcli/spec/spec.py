@@ -15,7 +15,7 @@ from tamcli.models.base import Model
 from tamcli.models.registry import MODELS
 from tamcli.settings import Name, SettingError, Settings
 from tamcli.spec.document import Document
-from tamcli.spec.hierarchy import check_hierarchy, check_order
+from tamcli.spec.hierarchy import ChainsSetting, check_hierarchy, check_order
 from tamcli.stack.base import Layer
 from tamcli.stack.registry import LAYERS
 
@@ -66,7 +66,7 @@ class Spec(Settings):
     every: Span | None = None
     at: str | None = None
     quantiles: list[Annotated[float, Field(gt=0, lt=1)]] = Field([0.1, 0.5, 0.9], max_length=199)
-    hierarchy: list[Annotated[list[Name], Field(min_length=1)]] = []
+    hierarchy: ChainsSetting = []
     formula: str | None = None
     models: dict[Name, Annotated[SerializeAsAny[Model], BeforeValidator(_by_kind(MODELS, DEFAULT_MODEL))]] = {}
     stack: list[Annotated[SerializeAsAny[Layer], BeforeValidator(_by_kind(LAYERS, None))]] = []
