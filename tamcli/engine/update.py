@@ -29,7 +29,7 @@ def update(model: ModelSource, data: Source, *, device: str = "cpu", jobs: int |
     # The new clock is a learning origin, and every forecast issued before it must have had all its inputs.
     candidates = learning_turns(job, clock, np.maximum(clock, origin + 1), spacing, issue_last=False).origins[:-1]
     reached = np.vstack([clock, candidates])
-    if plan.future_inputs():
+    if plan.future_inputs(optional=True):
         horizons = job.last_time(np.maximum(reached[:-1], clock).ravel()).reshape(-1, panel.count)
         reached[1:] = np.where(horizons <= origin, reached[1:], NEVER)
     new_clock = reached.max(axis=0)

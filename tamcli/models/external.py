@@ -34,10 +34,6 @@ class External(Model):
             raise SettingError(f"a hierarchy's forecasts add up, but '{self.column}' is averaged. {fix}", "column")
         return [scope.parse(quoted(self.column))]
 
-    def future_inputs(self, scope: Scope) -> set[str]:
-        """None: a feed that fails gives a fallback with a status, and an expert that sleeps, not a failed run."""
-        return set()
-
     def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
         return {}
 

@@ -14,6 +14,7 @@ from tamcli.formula.parser import FormulaError
 from tamcli.formula.scope import MAX_SPAN, Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.base import Model
+from tamcli.models.external import External
 from tamcli.models.registry import MODELS
 from tamcli.settings import KeyPath, SettingError
 from tamcli.spec.spec import DEFAULT_MODEL, Spec
@@ -58,11 +59,13 @@ class Plan:
         of_sums = least_patience(job.grid) if self.scope.hierarchy else 0
         return max([*of_layers, *(model.lookback(job) for model in self.models.values())]) + of_sums
 
-    def future_inputs(self) -> list[str]:
-        """The columns that must be known at every forecast time."""
+    def future_inputs(self, optional: bool = False) -> list[str]:
+        """The columns that must be known at every forecast time. An external expert's is `optional`: it can sleep."""
+        mixed = self.feeding(name for name, stage in self.stages.items() if len(stage.reads) > 1).models
+        models = [one for name, one in self.models.items() if optional or not (name in mixed and type(one) is External)]
         sources = [source for variable in self._layer_variables() for source in variable.sources if source.ahead]
         of_layers = {source.issued or source.name for source in sources}
-        return sorted(of_layers.union(*(model.future_inputs(self.scope) for model in self.models.values())))
+        return sorted(of_layers.union(*(model.future_inputs(self.scope) for model in models)))
 
     def _layer_variables(self) -> list[Variable]:
         return [

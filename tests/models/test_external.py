@@ -1,4 +1,4 @@
-"""`external` passes a column on, and survives its gaps."""
+"""`external` passes a column on, and may fail only beside other experts."""
 
 import polars as pl
 import pytest
@@ -15,9 +15,17 @@ def spec_of(kind, column="their guess"):
     return {"schema": schema, "horizon": 2, "quantiles": [], "models": models}
 
 
-def test_it_gives_the_column_and_falls_back_where_that_is_empty():
-    forecast = tamcli.predict(tamcli.fit(spec_of("known-future"), FRAME), FRAME)
-    assert forecast.select("forecast", "status").rows() == [(110, "ok"), (9, "missing-input")]
+def test_it_gives_the_column_which_must_cover_the_horizon():
+    model = tamcli.fit(spec_of("known-future"), FRAME, until=8)
+    assert tamcli.predict(model, FRAME, origin=8)["forecast"].to_list() == [109, 110]
+    with pytest.raises(tamcli.DataError, match="'their guess' is missing"):
+        tamcli.predict(model, FRAME)
+
+
+def test_as_an_expert_it_sleeps_where_its_column_is_empty():
+    spec = spec_of("known-future") | {"stack": ["opera"]}
+    spec["models"]["line"] = "y ~ l(trend, ap=-9)"
+    assert tamcli.predict(tamcli.fit(spec, FRAME), FRAME)["forecast"][-1] == pytest.approx(11)
 
 
 @pytest.mark.parametrize("spec", [spec_of("observed-past"), spec_of("known-future", "y")])
