@@ -9,6 +9,7 @@ from tamcli.data.arrays import Arrays
 from tamcli.data.duration import Duration, Span
 from tamcli.data.grid import Grid
 from tamcli.data.panel import Panel
+from tamcli.formula.blocks import read_in_blocks
 from tamcli.formula.history import Last, Seasonal
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
@@ -42,7 +43,7 @@ class Naive(Model):
 
     def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:
         seasonal, last = self.variables(job.scope)
-        point = seasonal.read(panel, rows)
+        point = read_in_blocks(seasonal.read, panel, rows)
         short = np.isnan(point)
-        point[short] = last.read(panel, rows[short])
+        point[short] = read_in_blocks(last.read, panel, rows[short])
         return Forecast(point, np.where(short, Status.SHORT_HISTORY, Status.OK).astype(np.uint8))
