@@ -26,8 +26,9 @@ JOBS = {
             "horizon": 48,
             "every": "1d",
         },
-        "formula": "y ~ s(temperature, k=10{ap}) + f({day_of_year}, m=10, cyclic=True{ap}) + c({day_of_week}, n_cat=7{ap})"
-        " + te(s(temperature, k=5), c({day_of_week}, n_cat=7){ap}) + l(rest{ap}) + l({lag1}{ap}) + l({lag7}{ap})",
+        "formula": "y ~ s(temperature, k=10{ap}) + f({day_of_year}, m=10, cyclic=True{ap})"
+        " + c({day_of_week}, n_cat=7{ap}) + te(s(temperature, k=5), c({day_of_week}, n_cat=7){ap})"
+        " + l(rest{ap}) + l({lag1}{ap}) + l({lag7}{ap})",
         "groups": " | time_of_day",
         "day": 48,
     },

@@ -22,6 +22,7 @@ from tamcli.engine.model import FittedModel
 from tamcli.engine.period import Period, choose_period
 from tamcli.engine.turns import make_walk
 from tamcli.evaluation.backtest import Backtest, evaluate
+from tamcli.evaluation.saved_run import find_saved_run
 from tamcli.evaluation.trial import BASELINE, Trial
 from tamcli.models.naive import Naive
 from tamcli.runtime.progress import task
@@ -59,9 +60,10 @@ def backtest(
     panel = read_panel(spec.data, data, spec.hierarchy)
     job = make_job(spec, make_plan(spec, panel.grid.frequency, panel.levels), panel.grid)
     period = choose_period(job, panel, spec.backtest, start, end, stride, refit)
+    saved = None if baseline is None else find_saved_run(Path(baseline))
     with using_jobs(jobs):
         trial = run_trial(spec, panel, period, device)
-    return evaluate(trial, spec.backtest.gates, None if baseline is None else Path(baseline))
+    return evaluate(trial, spec.backtest.gates, saved)
 
 
 def run_trial(spec: Spec, panel: Panel, period: Period, device: str) -> Trial:
@@ -138,7 +140,8 @@ def _scales(past: Panel) -> pl.DataFrame:
             count = past.reduce(np.add, ~np.isnan(change), 0)
             mean = past.reduce(np.add, np.nan_to_num(change), 0.0) / np.where(count > 0, count, np.nan)
             scale = np.where(np.isnan(scale), mean, scale)
-    return pl.DataFrame([*key_columns(past, np.arange(past.count)), pl.Series("scale", scale, nan_to_null=True)])
+    # Under a name that no key may have.
+    return pl.DataFrame([*key_columns(past, np.arange(past.count)), pl.Series("forecast", scale, nan_to_null=True)])
 
 
 def _periods(panel: Panel, period: Period, first_origin: int, warmup: int) -> pl.DataFrame:

@@ -25,7 +25,8 @@ def check_age(grid: Grid, origin: int, max_age: str) -> None:
     if age > (limit.microseconds or limit.count * grid.frequency.microseconds):
         old = f"{age / DAY:,.1f} days" if age > 2 * DAY else f"{24 * age / DAY:.1f} hours"
         raise CheckFailed(
-            f"The data is stale: its origin, {grid.label(origin)}, is {old} old, and --max-age is {limit}. Check the feed."
+            f"The data is stale: its origin, {grid.label(origin)}, is {old} old, and --max-age is {limit}. "
+            "Check the feed."
         )
 
 

@@ -127,21 +127,22 @@ def predict_panel(fitted: FittedModel, data: Panel, asked: Moment | None, frozen
 
 
 def missing_inputs(plan: Plan, panel: Panel, rows: Rows) -> list[Problem]:
-    """For each known-future input, the rows that lack it."""
-    problems = []
+    """The rows that lack each known-future input; inputs that lack the same rows are one problem."""
     position, inside = panel.position(rows.series, rows.time), rows.time >= panel.first[rows.series]
+    columns_by_holes: dict[bytes, list[str]] = {}
     for column in plan.future_inputs():
-        lacking = rows[np.isnan(pick(panel.columns[column], position, inside))]
-        if len(lacking):
-            label, first = panel.grid.label, lacking[:5]
-            samples = (
-                f"{panel.name(series)} at {label(time)}" for series, time in zip(first.series, first.time, strict=True)
-            )
-            message = (
-                f"The known-future input '{column}' is missing at {len(lacking):,} times inside the horizon after "
-                f"{label(lacking.origin[0])}. Add those rows with an empty target, or give them with --future."
-            )
-            problems.append(Problem("missing-future", message, len(lacking), tuple(samples)))
+        if (holes := np.isnan(pick(panel.columns[column], position, inside))).any():
+            columns_by_holes.setdefault(holes.tobytes(), []).append(f"'{column}'")
+    problems, label = [], panel.grid.label
+    for mask, columns in columns_by_holes.items():
+        lacking = rows[np.frombuffer(mask, bool)]
+        shown = zip(lacking.series[:5], lacking.time[:5], strict=True)
+        message = (
+            f"Known-future {', '.join(columns)} {'are' if columns[1:] else 'is'} missing in {len(lacking):,} rows of "
+            f"the horizon after {label(lacking.origin[0])}. Add the rows with an empty target, or give --future FILE."
+        )
+        samples = tuple(f"{panel.name(series)} at {label(time)}" for series, time in shown)
+        problems.append(Problem("missing-future", message, len(lacking), samples))
     return problems
 
 

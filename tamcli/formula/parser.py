@@ -7,6 +7,7 @@ value   = name | name "(" arguments ")" | number | duration | text | "(" value (
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 from tamcli.data.duration import PATTERN, Duration
@@ -85,6 +86,7 @@ class FormulaError(SpecError):
         self.leaks = leaks
 
 
+@lru_cache(maxsize=256)
 def parse_formula(text: str) -> Tree:
     parser = _Parser(text)
     target = parser.value()

@@ -11,18 +11,37 @@ def reduce_windows(operation: np.ufunc, values: Array, end: Array, length: Array
     Each window is pieced together from blocks of 1, 2, 4... values. Unlike a difference of running sums, the result
     owes nothing, not even rounding, to values outside the window.
     """
-    result = np.full(len(end), np.nan if operation.identity is None else float(operation.identity))
-    blocks, size, longest = values, 1, int(length.max(initial=0))
+    empty = np.nan if operation.identity is None else float(operation.identity)
+    longest = int(length.max(initial=0))
+    # Most windows have the full length. Given enough of them, it is quickest to reduce one at every position.
+    everywhere = np.full(len(values), empty) if longest and 8 * len(end) > len(values) else None
+    odd = np.arange(len(end)) if everywhere is None else np.flatnonzero(length < longest)
+    odd_end, odd_length, odd_result = end[odd], length[odd], np.full(len(odd), empty)
+    blocks, size = values, 1
     while size <= longest:
-        some = np.flatnonzero(length & size)
-        covered = length[some] & (size - 1)
-        block = blocks[end[some] - covered]
-        result[some] = operation(result[some], block if decay == 1 else block * decay**covered)
+        if everywhere is not None and longest & size:
+            covered = longest & (size - 1)
+            operation(
+                everywhere[covered:], _faded(blocks[: len(blocks) - covered], decay, covered), everywhere[covered:]
+            )
+        some = np.flatnonzero(odd_length & size)
+        behind = odd_length[some] & (size - 1)
+        odd_result[some] = operation(odd_result[some], _faded(blocks[odd_end[some] - behind], decay, behind))
         if 2 * size <= longest:
-            older = blocks[:-size] if decay == 1 else blocks[:-size] * decay**size
-            blocks = np.concatenate([blocks[:size], operation(blocks[size:], older)])
+            doubled = np.empty(len(blocks))
+            doubled[:size] = blocks[:size]
+            operation(blocks[size:], _faded(blocks[:-size], decay, size), doubled[size:])
+            blocks = doubled
         size *= 2
+    if everywhere is None:
+        return odd_result
+    result = everywhere.take(end, mode="clip")
+    result[odd] = odd_result
     return result
+
+
+def _faded(values: Array, decay: float, age: Array | int) -> Array:
+    return values if decay == 1 else values * decay**age
 
 
 def sum_and_count(values: Array, end: Array, length: Array, decay: float = 1.0) -> tuple[Array, Array]:

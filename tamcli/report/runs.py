@@ -41,7 +41,8 @@ def print_fit(summary: dict[str, Any], path: Path, seconds: float) -> None:
     print_facts(
         f"Fitted {summary['target']}{steps} in {seconds:.1f} s",
         {
-            "data": f"{counted(summary['series'], 'series')}, {counted(summary['targets'], 'target')}, every {summary['frequency']}",
+            "data": f"{counted(summary['series'], 'series')}, {counted(summary['targets'], 'target')}, "
+            f"every {summary['frequency']}",
             "training": f"{summary['first']} to {summary['trained_until']}",
             "odd": odd and f"{odd} series",
             "models": ", ".join(

@@ -11,6 +11,8 @@ from typing import TypeVar
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
+from tamcli.errors import UsageError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -25,16 +27,20 @@ def jobs() -> int:
 
 @contextmanager
 def using_jobs(count: int | None) -> Iterator[None]:
+    """Around a whole verb. BLAS is held to one thread throughout, since its idle threads spin and starve ours."""
+    if count is not None and count < 1:
+        raise UsageError(f"jobs is {count}. Give 1 or more.")
     token = _limit.set(count or _limit.get())
     try:
-        yield
+        with _blas().limit(limits=1, user_api="blas"):
+            yield
     finally:
         _limit.reset(token)
 
 
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` on every item, in order. Called from one of its own workers, it runs in that thread."""
-    if getattr(_worker, "busy", False) or len(items) < 2:
+    if jobs() < 2 or len(items) < 2:
         return [work(item) for item in items]
     with _blas().limit(limits=1, user_api="blas"):
         pool = ThreadPoolExecutor(min(jobs(), len(items)), initializer=lambda: setattr(_worker, "busy", True))

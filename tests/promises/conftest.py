@@ -32,7 +32,7 @@ class Case:
         return tamcli.fit(self.spec, data, until=at(TRAINED), **options)
 
 
-@pytest.fixture(scope="session", params=CASES)
+@pytest.fixture(scope="session", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in CASES])
 def session_case(request):
     return Case(request.param, CASES[request.param], seed=sum(request.param.encode()))
 

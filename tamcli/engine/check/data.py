@@ -34,7 +34,8 @@ def gaps(panel: Panel) -> Findings:
         is_target = name == panel.schema.target_name
         if len(missing := np.flatnonzero(np.isnan(values) & (past if is_target else has_target))):
             message = (
-                f"{len(missing):,} of {past.sum():,} steps have no target. They are masked; if they mean zero, set schema.absent: zero."
+                f"{len(missing):,} of {past.sum():,} steps have no target. They are masked; "
+                "if they mean zero, set schema.absent: zero."
                 if is_target
                 else f"'{name}' is missing in {len(missing):,} rows that have a target."
             )
