@@ -22,12 +22,22 @@ MODEL_SETTINGS = {
 LAYER_SETTINGS = {
     "reconcile": {"spec": {"hierarchy": [["shop"]]}},
 }
+TWO_MODELS = {"tam": MODEL_SETTINGS["tam"], "naive": {"kind": "naive"}}
+DEEP_STACK = [
+    {"kind": "kalman", "of": "tam", "formula": "residual ~ s(effect(temperature), k=2) + lag(residual, 2d) + forecast"},
+    {"kind": "adaptive", "formula": "y ~ ewm(residual, 2)", "add_base_effects": True, "update_every": 3, "by": []},
+    {"kind": "opera", "name": "inner", "of": ["naive", "kalman"], "algorithm": "ewa", "by": "time_of_day"},
+    {"kind": "opera", "loss": "pinball"},
+    {"kind": "kalman", "process_noise_var": 0.01},
+]
 VARIANTS = {
     "grouped": {"formula": "log1p(y) ~ te(l(temperature), c(event)) + l(last(y)) + l(max(price, 4)) | step"},
     "daily origins after a gap": {"formula": "y ~ l(last(y)) + l(temperature) | time_of_day", "every": "1d", "gap": 1},
     "random bases": {"formula": "y ~ rbf(temperature, last(y), 8) + n(wind, 8) + t(wind, 3, split_strategy=quantile)"},
     "other effects": {"formula": "y ~ offset(vendor) + pid(y) + phys(wind, k=4, D1=1) + lt(temperature, 2) + p(size)"},
     "spaced learning": {"formula": "y ~ l(last(y)) + l(temperature)", "warmup": 120},
+    "deep stack": {"models": TWO_MODELS, "stack": DEEP_STACK},
+    "deep stack, daily": {"models": TWO_MODELS, "stack": DEEP_STACK, "every": "1d", "horizon": 3},
 }
 """More cases: each overrides keys of the spec."""
 
@@ -52,11 +62,10 @@ TRAINED = 199
 
 
 def all_cases():
-    two_models = {"tam": MODEL_SETTINGS["tam"], "naive": {"kind": "naive"}}
     cases = {f"model {kind}": {"models": {kind: {"kind": kind, **MODEL_SETTINGS.get(kind, {})}}} for kind in MODELS}
     for kind, layer in LAYERS.items():
         settings = dict(LAYER_SETTINGS.get(kind, {}))
-        base = {"models": two_models} if layer.mixes else {"formula": FORMULA}
+        base = {"models": TWO_MODELS} if layer.mixes else {"formula": FORMULA}
         cases[f"layer {kind}"] = base | settings.pop("spec", {}) | {"stack": [{"kind": kind, **settings}]}
     return {name: {"schema": SCHEMA, "horizon": 4, **case} for name, case in (cases | VARIANTS).items()}
 

@@ -1,0 +1,59 @@
+"""`kalman`: the coefficients of the correction follow a random walk."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from tamcli.data.arrays import Array, Arrays
+from tamcli.formula.scope import Scope
+from tamcli.stack.correction import Correction, Learner
+from tamcli.stack.formula import LayerFormula
+from tamcli.stack.residuals import RESIDUAL
+
+FILTERS = ((1e-5, 0.01), (1e-3, 0.03), (3e-2, 0.1))
+"""The process variance and the starting variance of each filter that runs when the process variance is not given."""
+
+
+class Kalman(Correction):
+    """Variances are in units of the base's mean squared error in the warm-up, so they suit data of any scale."""
+
+    kind: Literal["kalman"] = "kalman"
+    add_base_effects: bool = True
+    process_noise_var: float | None = Field(None, ge=0, le=1e100)
+    observation_noise_var: float = Field(1.0, ge=1e-100, le=1e100)
+
+    def default_formula(self, scope: Scope) -> str:
+        return super().default_formula(scope) if self.process_noise_var is None else f"{RESIDUAL} ~ 1"
+
+    def prepare(self, formula: LayerFormula, learnt: Arrays) -> Arrays:
+        """A filter depends only on its variances over the observation's, so the state keeps those ratios."""
+        if self.process_noise_var is None:
+            drift, doubt = np.array(FILTERS).T / self.observation_noise_var
+        else:
+            drift, doubt = np.array([[self.process_noise_var / self.observation_noise_var], [1.0]])
+        return {"candidates": np.array(len(drift)), "drift": np.minimum(drift, 1e6), "doubt": np.minimum(doubt, 1e6)}
+
+    def blank(self, learnt: Arrays) -> Arrays:
+        width = int(learnt["width"])
+        return {
+            "mean": np.zeros((len(learnt["drift"]), width)),
+            "covariance": learnt["doubt"][:, None, None] * np.eye(width),
+        }
+
+    def learner(self, learnt: Arrays, state: Arrays) -> Learner:
+        means, covariances = state["mean"], state["covariance"]
+        drift = learnt["drift"][:, None, None] * np.eye(means.shape[-1])
+
+        def learn(stream: Array, x: Array, y: Array) -> None:
+            mean, covariance = means.take(stream, 0), covariances.take(stream, 0)
+            spread = (covariance.reshape(len(x), -1, x.shape[1]) @ x[..., None]).reshape(mean.shape)
+            deviation = np.sqrt(1 + np.abs(np.einsum("nfp,np->nf", spread, x)))
+            # The gain times the innovation's deviation, whose outer product keeps the covariance exactly symmetric.
+            spread /= deviation[..., None]
+            mean += spread * ((y[:, None] - np.einsum("nfp,np->nf", mean, x)) / deviation)[..., None]
+            covariance -= np.einsum("nfp,nfq->nfpq", spread, spread)
+            covariance += drift
+            means[stream], covariances[stream] = mean, covariance
+
+        return Learner(lambda stream: means.take(stream, 0), learn)
