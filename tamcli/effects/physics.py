@@ -20,7 +20,7 @@ Coefficient = Annotated[float, Field(ge=-1e30, le=1e30)]
 
 
 class Physics(Curve):
-    """Past the training range each column goes on as the solution that has its value and slope at the edge."""
+    """With `continue`, each column goes on as the solution that has its value and slope at the edge."""
 
     symbol = "phys"
 
@@ -43,7 +43,8 @@ class Physics(Curve):
 
     @property
     def default_extrapolation(self) -> Extrapolation:
-        return "continue"
+        """With D2 alone it is a smoothing spline, and no equation was meant."""
+        return "continue" if self.D0 or self.D1 else "saturation"
 
     def learn(self, survey: Survey) -> Arrays:
         return self._inner.learn(survey)
@@ -69,7 +70,7 @@ class Physics(Curve):
         return self._derivative(learnt, z, 1)
 
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
-        if self.extrapolate not in (None, "continue"):
+        if (self.extrapolate or self.default_extrapolation) != "continue":
             return super().fill(learnt, chunk, out)
         x, z = self.inputs[0], self.position(learnt, chunk)
         edge = z.clip(-1, 1)
@@ -108,7 +109,7 @@ class Physics(Curve):
         self.basis(learnt, z, values)
         terms = np.array([values, *(self._derivative(learnt, z, order) for order in (1, 2))])
         products = (terms * np.tile(weights, intervals) / (2 * intervals))[:, None] @ terms.mT
-        factors = np.array([self.D0, self.D1, self.D2]) / half[:, None] ** np.arange(3)
+        factors = np.array([self.D0, self.D1, self.D2]) / half.clip(1e-30, 1e30)[:, None] ** np.arange(3)
         return np.tensordot(factors[:, :, None] * factors[:, None], products)
 
     def _solutions(self, distance: Array) -> tuple[Array, Array]:

@@ -50,7 +50,7 @@ def test_continue_is_the_formula_itself():
     assert_allclose(with_mode("rbf(x)", "continue").basis([30]), 0, atol=1e-30)
 
 
-@pytest.mark.parametrize("text", [text for text in SMOOTH if not text.startswith(("l(", "phys"))])
+@pytest.mark.parametrize("text", ["phys(x, k=5)", *(text for text in SMOOTH if not text.startswith(("l(", "phys")))])
 def test_by_default_a_curve_stays_bounded(text):
     term = Term(text)
     assert abs(term.basis(*1e9 * POINTS[: len(term.effect.inputs)])).max() < 10

@@ -23,7 +23,10 @@ def test_the_penalty_is_the_mean_squared_operator_in_the_inputs_units(basis, sam
 @pytest.mark.parametrize(("edge", "end"), [(8, 11), (2, 1)])
 def test_outside_the_range_each_column_solves_the_equation(equation, edge, end):
     d0, d1, d2 = equation
-    term, plain = Term(f"phys(x, k=3, D0={d0}, D1={d1}, D2={d2})", x=[2, 8]), Term("s(x, k=3)", x=[2, 8])
+    term, plain = (
+        Term(f"phys(x, k=3, D0={d0}, D1={d1}, D2={d2}, extrapolate=continue)", x=[2, 8]),
+        Term("s(x, k=3)", x=[2, 8]),
+    )
     near = plain.basis([edge - 1e-6, edge, edge + 1e-6])
     for column, start in enumerate(zip(near[1], (near[2] - near[0]) / 2e-6, strict=True)):
         rates = (lambda _, f: [f[1], -(d0 * f[0] + d1 * f[1]) / d2]) if d2 else (lambda _, f: -d0 * f / d1)
@@ -68,3 +71,11 @@ def test_each_series_is_penalised_on_its_own_range():
         terms = [Term(text, x=own[:-10]) for own in x]
         expected = [dense_forecast(t.basis(a), t.penalty / 100, b, 10) for t, a, b in zip(terms, x, y, strict=True)]
         assert_allclose(forecast(text, 10, x=x, y=y), np.ravel(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e-6, 1e9, 1e100])
+def test_a_chosen_penalty_does_not_depend_on_the_units(unit):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 6, 200)
+    y = np.sin(x) + rng.normal(0, 0.3, 200)
+    assert_allclose(forecast("phys(x)", 20, x=unit * x, y=y), forecast("phys(x)", 20, x=x, y=y), atol=1e-8)

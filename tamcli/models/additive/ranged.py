@@ -20,7 +20,7 @@ def cell_penalty(design: Design, low: Array, high: Array) -> Penalty:
         own_block = block[columns][-1]
         if effect.ap is None:
             # A chosen λ has no units to keep, and would otherwise have to span as many powers of ten as they do.
-            weights = np.where(block[columns] == own_block, weights / weights.mean(1, keepdims=True), 1)
+            weights = np.where(block[columns] == own_block, weights / (weights.mean(1, keepdims=True) + 1e-300), 1)
         else:
             block[columns] = own_block
         diagonal[:, columns] = weights
