@@ -31,13 +31,18 @@ DEEP_STACK = [
     {"kind": "kalman", "process_noise_var": 0.01},
 ]
 VARIANTS = {
+    "pooled": {"models": {"tam": {"formula": FORMULA, "pool": "full", "loss": "huber", "halflife": "20d"}}},
+    "pooled in part": {"models": {"tam": {"formula": "log1p(y) ~ last(y) + s(wind) | step", "pool": "partial"}}},
+    "pooled counts": {"models": {"tam": {"formula": FORMULA, "pool": "full", "family": "poisson"}}},
+    "pooled quantiles": {"models": {"tam": {"formula": "y ~ last(y) + event", "pool": "partial", "loss": "pinball"}}},
+    "gamma in a window": {"models": {"tam": {"formula": "y ~ temperature", "family": "gamma", "window": "20d"}}},
     "grouped": {"formula": "log1p(y) ~ te(l(temperature), c(event)) + l(last(y)) + l(max(price, 4)) | step"},
     "daily origins after a gap": {"formula": "y ~ l(last(y)) + l(temperature) | time_of_day", "every": "1d", "gap": 1},
     "random bases": {"formula": "y ~ rbf(temperature, last(y), 8) + n(wind, 8) + t(wind, 3, split_strategy=quantile)"},
     "other effects": {"formula": "y ~ offset(vendor) + pid(y) + phys(wind, k=4, D1=1) + lt(temperature, 2) + p(size)"},
     "spaced learning": {"formula": "y ~ l(last(y)) + l(temperature)", "warmup": 120},
     "deep stack": {"models": TWO_MODELS, "stack": DEEP_STACK},
-    "deep stack, daily": {"models": TWO_MODELS, "stack": DEEP_STACK, "every": "1d", "horizon": 3},
+    "deep stack, daily": {"models": TWO_MODELS, "stack": DEEP_STACK, "every": "1d"},
 }
 """More cases: each overrides keys of the spec."""
 
