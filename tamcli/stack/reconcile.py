@@ -112,19 +112,22 @@ class _Projection:
         def covariance(multipliers: Array) -> tuple[Array, Array]:
             """WCᵀx: its aggregates' rows and its leaves'."""
             pushed = shares @ multipliers * lower
+            if not self.factors.size:
+                return own * multipliers, -below * pushed
             common = upper_factors.T @ multipliers - lower_factors.T @ pushed
             return own * multipliers + upper_factors @ common, lower_factors @ common * lower - below * pushed
 
         def incoherence(of_aggregates: Array, of_leaves: Array) -> Array:
             return (of_aggregates - self.sums @ of_leaves) * upper
 
-        diagonal = np.where(upper, own + self.sums @ below, np.inf)
+        # Equal variances give few distinct eigenvalues, which scaling by the diagonal would only scatter.
+        diagonal = np.where(upper, own + self.sums @ below, np.inf) if np.ptp(self.variance) else 1.0
         multipliers, _ = conjugate_gradients(
             lambda x: incoherence(*covariance(x)),
             lambda x: x / diagonal,
             incoherence(forecast[self.aggregates], forecast[self.leaves] * lower),
             tolerance=1e-10,
-            steps=1000,
+            steps=5000,
         )
         change[self.leaves] = -covariance(multipliers)[1]
         return change
