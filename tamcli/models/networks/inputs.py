@@ -59,6 +59,13 @@ def mean_and_spread(values: Array) -> tuple[float, float]:
     return float(known.mean()), float(known.std()) if np.ptp(known) else 0.0
 
 
+def mean_of_known(table: Array) -> Array:
+    """Along the first axis."""
+    missing = np.isnan(table)
+    count = len(table) - missing.sum(0)
+    return np.where(missing, 0, table).sum(0) / np.where(count > 0, count, np.nan)
+
+
 def series_scalings(panel: Panel, source: Source, series_count: int) -> Array:
     """(series_count + 1, 2) an input's mean and spread in each fitted series, then overall, which serves a new one."""
     values = source.values(panel)

@@ -19,7 +19,7 @@ from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.scale import recent_change, recent_level
 from tamcli.formula.variables import Current, Source, Variable
-from tamcli.models.networks.inputs import FEW_SERIES, distinct_origins
+from tamcli.models.networks.inputs import FEW_SERIES, distinct_origins, mean_of_known
 from tamcli.models.networks.rhythm import YEAR, Rhythm, value_at
 
 
@@ -134,8 +134,8 @@ class Reader:
         origin = np.array([self._last(target, back) for back in backs])
         level = np.array([self._mean(target, self.rhythm.short, back) for back in backs])
         for table in (phase, origin, level):
-            yield from (self.scaled(name, values) for values in (table[0], table[1], _mean_of_known(table)))
-        yield from (self.scaled(name, _mean_of_known(table)) for table in (before, after))
+            yield from (self.scaled(name, values) for values in (table[0], table[1], mean_of_known(table)))
+        yield from (self.scaled(name, mean_of_known(table)) for table in (before, after))
         known = (~np.isnan(phase)).sum(0)
         ranks = np.maximum([0 * known, (known - 1) // 2, known // 2, known - 1], 0)
         lowest, below, above, highest = np.take_along_axis(np.sort(phase, axis=0), ranks, 0)
@@ -174,9 +174,3 @@ class Reader:
     @cached_property
     def _origins(self) -> tuple[Rows, Array]:
         return distinct_origins(self.rows)
-
-
-def _mean_of_known(table: Array) -> Array:
-    missing = np.isnan(table)
-    count = len(table) - missing.sum(0)
-    return np.where(missing, 0, table).sum(0) / np.where(count > 0, count, np.nan)

@@ -1,5 +1,6 @@
 """Fitting and running a dense network."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,8 @@ from tamcli.models.networks.training import Examples
 if TYPE_CHECKING:
     from tamcli.models.networks.dense.model import DenseModel
 
-_TRAINING_ROWS, _ROWS_AT_ONCE, _ROWS_IN_CACHE = 250_000, 200_000, 2048
+_FEW_ROWS, _TRAINING_ROWS = 60_000, 250_000
+_ROWS_AT_ONCE, _ROWS_IN_CACHE = 200_000, 2048
 
 
 def fit(model: "DenseModel", job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
@@ -78,10 +80,16 @@ def build(model: "DenseModel", job: Job, learnt: Arrays) -> nn.Module:
 def _training_rows(model: "DenseModel", job: Job, panel: Panel) -> tuple[Rows, int]:
     """Rows whose series had moved by their origin, and the number left out for a missing known-future input."""
     rows = job.training_rows(panel, job.origins_per_target(panel, _TRAINING_ROWS))
+    if job.every and 0 < len(rows) < _FEW_ROWS:
+        # A network would learn so few by heart, so as many again come from origins off the schedule.
+        anytime = replace(job, every=None)
+        others = anytime.training_rows(panel, anytime.origins_per_target(panel, _TRAINING_ROWS // 2))
+        rows = rows[np.arange(max(len(rows), len(others))) % len(rows)]
+        rows = Rows(*(np.append(getattr(rows, name), getattr(others, name)) for name in ("series", "origin", "time")))
     if len(rows) > _TRAINING_ROWS:
         rows = rows[np.sort(np.random.default_rng(model.seed).choice(len(rows), _TRAINING_ROWS, replace=False))]
     complete, position = np.ones(len(rows), bool), panel.position(rows.series, rows.time)
     for name in model.future_inputs(job.scope):
         complete &= ~np.isnan(panel.columns[name][position])
     scale = Reader(job, model.rhythm(job), panel, rows).level_and_scale[1]
-    return rows[complete & (scale > 0)], int((~complete).sum())
+    return rows[complete & (scale > 0)], len(np.unique(position[~complete]))

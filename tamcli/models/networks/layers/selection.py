@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from tamcli.data.arrays import Array, starts_of
 from tamcli.models.networks.layers.dense import Dense, ShapeError
-from tamcli.models.networks.layers.gating import GRN, GatedSkip
+from tamcli.models.networks.layers.gating import GRN, GatedSkip, elu
 
 UNKNOWN, FIRST, SLOPE = 0, 1, 2
 """A number's rows in the table: missing, intercept and slope. A category has UNKNOWN, then its levels from FIRST."""
@@ -58,10 +58,10 @@ class VariableSelection(nn.Module):
         folded = table @ torch.cat([self.first.weight, self.skip.weight], 1).view(count, width, -1)
         rows, numbers = self._encode(values.reshape(-1, count), np.arange(count))
         summed = functional.embedding_bag(rows, folded.flatten(0, 1), mode="sum")
-        summed = torch.addmm(summed, numbers, folded[:, SLOPE]).view(*values.shape[:2], -1)
+        summed = summed.addmm_(numbers, folded[:, SLOPE]).view(*values.shape[:2], -1)
         hidden, skipped = summed.split([width, count], -1)
         shift = self.first.bias if self.context is None else self.first.bias + self.context(context)
-        scores: Tensor = self.gate(skipped, functional.elu(hidden + shift))
+        scores: Tensor = self.gate(skipped, elu(hidden + shift))
         # A softmax over a short last axis is not vectorised.
         return scores.mT.softmax(-2).mT
 
@@ -75,7 +75,7 @@ class VariableSelection(nn.Module):
             return found.addcmul_(numbers[..., None], slopes[:, SLOPE, None].index_select(0, copy))
 
         folded = table @ self.each.first.weight
-        hidden = functional.elu(look_up(folded + self.each.first.bias, folded))
+        hidden = elu(look_up(folded + self.each.first.bias, folded))
         outputs: Tensor = self.each.gate(look_up(table, table), hidden, copy)
         return outputs.flatten(0, 1)
 

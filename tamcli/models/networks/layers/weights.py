@@ -49,4 +49,5 @@ def restore(network: nn.Module, stored: Arrays) -> None:
         raise ModelFileError(
             f"The stored weights do not fit the network: {'; '.join(faults[:5])}. Fit the model again."
         )
-    network.load_state_dict({name: torch.tensor(weight) for name, weight in stored.items()})
+    for name, weight in network.named_parameters():
+        weight.detach().copy_(torch.tensor(stored[name]))

@@ -16,6 +16,7 @@ from tamcli.models.networks.model import Members, Network
 from tamcli.models.networks.settings import Count, Rate, Share, Width
 from tamcli.settings import SettingError
 
+SEASONS_AVERAGED = 4
 _LONGEST_LOOKBACK, _LONGEST_DEFAULT = 10_000, 168
 
 
@@ -29,12 +30,12 @@ class Tft(Network):
     """Each is used if the frequency has it and the training data covers it twice."""
     seasonal: bool = True
     """Whether the decoder is told the target's newest known value at each step's phase of each season."""
-    shared_windows: Annotated[int, Field(ge=1, le=64)] = 4
+    shared_windows: Annotated[int, Field(ge=1, le=64)] | None = None
     """How many overlapping windows share a pass of the encoder in training."""
     members: Members = 2
-    batches: Count = 1200
+    batches: Count = 1600
     epochs: Count = 100
-    batch_size: Count = 64
+    batch_size: Count = 32
     lr: Rate = 0.005
 
     @model_validator(mode="after")
@@ -55,9 +56,13 @@ class Tft(Network):
             return job.grid.steps(self.window)
         return min(max(2 * self.rhythm(job).short, 2 * len(job.steps), 12), _LONGEST_DEFAULT)
 
+    def windows_per_stretch(self, job: Job) -> int:
+        """Sharing pays only where the encoder is most of the work."""
+        return min(self.batch_size, self.shared_windows or max(1, min(self.encoder_steps(job) // 40, 4)))
+
     def lookback(self, job: Job) -> int:
         rhythm = self.rhythm(job)
-        seasons = [job.grid.most_steps(period) for period, _ in rhythm.seasons if self.seasonal]
+        seasons = [SEASONS_AVERAGED * job.grid.steps(period) for period, _ in rhythm.seasons if self.seasonal]
         return max(self.encoder_steps(job) + super().lookback(job), rhythm.long + rhythm.season, *seasons)
 
     def implementation(self) -> ModuleType:

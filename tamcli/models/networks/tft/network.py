@@ -32,11 +32,11 @@ from tamcli.runtime.threads import jobs, thread_map
 if TYPE_CHECKING:
     from tamcli.models.networks.tft.model import Tft
 
-_UNITS_AT_ONCE = 400_000
+_UNITS_AT_ONCE = 800_000
 """The size of one layer's output that keeps a thread busy and stays in its cache."""
 
 _UNSEEN_ONE_IN = 31
-SPACING = 12
+_SPACINGS_IN_LOOKBACK = 24
 
 
 def fit(model: "Tft", job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
@@ -48,8 +48,10 @@ def fit(model: "Tft", job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
     layout = ["calendar", "seasons", *(name for name in learnt if name.startswith("seen"))]
     before = earlier if earlier and same_arrays(earlier, learnt, layout) else None
     # Threads that wait for each other after every small operation only slow it down.
-    units = model.hidden * model.batch_size * (model.encoder_steps(job) // model.shared_windows + len(job.steps))
-    threads = max(1, min(jobs() // model.members, units // _UNITS_AT_ONCE))
+    units = (
+        model.hidden * model.batch_size * (model.encoder_steps(job) // model.windows_per_stretch(job) + len(job.steps))
+    )
+    threads = max(1, min(jobs() // model.members, 2 * units // _UNITS_AT_ONCE))
     members = train_members(lambda: build(model, job, learnt), examples, model, model.members, before, threads)
     return learnt | members | {"skipped": np.array(skipped)}
 
@@ -57,7 +59,7 @@ def fit(model: "Tft", job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
 def training_examples(model: "Tft", job: Job, panel: Panel, learnt: Arrays) -> tuple[Examples, int]:
     """A stretch from each origin that has a scale and a first target; and how many targets lacked an input."""
     windows = Windows(model, job, panel, learnt)
-    count, spacing = model.shared_windows, max(1, windows.lookback // SPACING)
+    count, spacing = model.windows_per_stretch(job), max(1, windows.lookback // _SPACINGS_IN_LOOKBACK)
     weights = np.nan_to_num(panel.columns[panel.schema.weight]) if panel.schema.weight else np.ones(len(panel.target))
     usable = ~np.isnan(panel.target) & (weights > 0)
     wanted = int(usable.sum())

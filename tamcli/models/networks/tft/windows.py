@@ -4,8 +4,6 @@ Each position is encoded once, as of its own time, and a window is a range of po
 can hold anything later, and none is stored. The decoder's columns come from a table of known-future inputs alone.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from tamcli.data.arrays import Array, Arrays, distinct, lookup
@@ -16,18 +14,17 @@ from tamcli.formula.history import Last
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.variables import Current, Static, Variable
-from tamcli.models.networks.inputs import FEW_SERIES, declared_inputs, mean_and_spread, series_scalings
+from tamcli.models.networks.inputs import FEW_SERIES, declared_inputs, mean_and_spread, mean_of_known, series_scalings
 from tamcli.models.networks.layers.transformer import Stretches
 from tamcli.models.networks.rhythm import YEAR, value_at
+from tamcli.models.networks.tft.model import SEASONS_AVERAGED, Tft
 
-if TYPE_CHECKING:
-    from tamcli.models.networks.tft.model import Tft
 
 _CYCLES = {"time_of_day": DAY, "day_of_week": 7 * DAY, "month": YEAR}
 _LARGEST_INPUT, _LARGEST_TARGET = 8.0, 30.0
 
 
-def learn_encoding(model: "Tft", job: Job, panel: Panel, series_count: int) -> Arrays:
+def learn_encoding(model: Tft, job: Job, panel: Panel, series_count: int) -> Arrays:
     """The calendar fields to use, each category's levels, and each number's scaling."""
     step, longest = job.grid.frequency.microseconds, panel.lengths.max()
     fields = [
@@ -57,7 +54,10 @@ def columns(job: Job, learnt: Arrays) -> dict[str, list[tuple[str, int]]]:
     found = {
         "static": [("series", count)] if 1 < count <= FEW_SERIES else [],
         "past": [(str(target), 0)],
-        "future": [("step", 0), *((f"seasonal({target}, {size})", 0) for size in learnt["seasons"])],
+        "future": [
+            ("step", 0),
+            *((f"seasonal({target}, {size}, {n})", 0) for n in (1, SEASONS_AVERAGED) for size in learnt["seasons"]),
+        ],
     }
     for number, variable in enumerate(input_variables(job, learnt)):
         levels = max(1, len(learnt[f"seen{number}"])) if f"seen{number}" in learnt else 0
@@ -67,10 +67,11 @@ def columns(job: Job, learnt: Arrays) -> dict[str, list[tuple[str, int]]]:
 
 
 class Windows:
-    def __init__(self, model: "Tft", job: Job, panel: Panel, learnt: Arrays) -> None:
+    def __init__(self, model: Tft, job: Job, panel: Panel, learnt: Arrays) -> None:
         self.panel, self.steps, self.lookback = panel, np.array(job.steps), model.encoder_steps(job)
-        # For each season and step, how far from the origin that step's phase was last seen.
-        self.phases = -(-self.steps[:, None] % learnt["seasons"])
+        # (steps, seasons, n) how far from the origin each step's phase was seen, newest first.
+        sizes = learnt["seasons"][:, None]
+        self.phases = -(-self.steps[:, None, None] % sizes) - sizes * np.arange(SEASONS_AVERAGED)
         series, times, count = panel.series, panel.times, int(learnt["series"])
         now = Rows(series, times, times)
         tables: dict[str, list[Array]] = {"static": [], "past": [], "future": []}
@@ -104,9 +105,13 @@ class Windows:
         origins = spacing * np.arange(count)[:, None]
         ahead = self.future.take(self.positions(series, origin, origins + self.steps), 0)
         step = np.broadcast_to(np.linspace(-1, 1, len(self.steps), dtype=np.float32), ahead.shape[:-1])
-        seasonal = scaled(self.positions(series, origin, origins[..., None] + self.phases))
+        seasonal = scaled(self.positions(series, origin, origins[..., None, None] + self.phases))
+        means = mean_of_known(np.moveaxis(seasonal, -1, 0))
         return Stretches(
-            self.static[series, None], past, np.concatenate([step[..., None], seasonal, ahead], -1), spacing
+            self.static[series, None],
+            past,
+            np.concatenate([step[..., None], seasonal[..., 0], means.astype(np.float32), ahead], -1),
+            spacing,
         )
 
     def positions(self, series: Array, origin: Array, offsets: Array) -> Array:
