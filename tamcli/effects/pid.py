@@ -11,10 +11,8 @@ from tamcli.data.duration import Duration
 from tamcli.effects.base import Effect
 from tamcli.effects.inputs import Chunk
 from tamcli.effects.linear import Linear
-from tamcli.formula.history import Lag, Last, Window
 from tamcli.formula.parser import Call, FormulaError, Node
 from tamcli.formula.scope import Scope
-from tamcli.formula.variables import Current
 
 DEFAULT_WINDOW = Duration(7)
 
@@ -26,20 +24,23 @@ class Pid(Effect):
 
     w: InstanceOf[Duration] = DEFAULT_WINDOW
     d_pen: float = Field(10, ge=0, le=1e12)
+    column: str
+
+    @classmethod
+    def arguments(cls) -> list[str]:
+        return [name for name in super().arguments() if name != "column"]
 
     @classmethod
     def operands(cls, call: Call, scope: Scope, effect: Callable[[Node], Effect]) -> tuple[dict[str, Any], int]:
         if not call.positional:
             raise FormulaError(call, "pid needs a column", "Write pid(x).")
-        source = scope.source(call.positional[0])
-        if source.name in scope.categories:
-            raise FormulaError(call.positional[0], f"{source} is a category, not a number", f"Use c(last({source})).")
+        x = scope.source(call.positional[0])
+        if x.name in scope.categories:
+            raise FormulaError(call.positional[0], f"{x} is a category, not a number", f"Use c(last({x})).")
         given = call.positional[1] if len(call.positional) > 1 else call.keyword("w")
         w = scope.span(given) if given else DEFAULT_WINDOW
-        newest, previous = (
-            (Current(source), Lag(source, Duration(1))) if source.ahead else (Last(source), Last(source, 2))
-        )
-        return {"inputs": (newest, Window(source, "mean", w), previous), "w": w}, 1
+        newest, previous = (f"{x}", f"lag({x}, 1)") if x.ahead else (f"last({x})", f"last({x}, 2)")
+        return {"inputs": tuple(map(scope.parse, (newest, f"mean({x}, {w})", previous))), "w": w, "column": str(x)}, 1
 
     def width(self, learnt: Arrays) -> int:
         return 3
@@ -54,4 +55,4 @@ class Pid(Effect):
         out[2] = out[0] - out[2]
 
     def __str__(self) -> str:
-        return f"pid({self.inputs[0].sources[0]})"
+        return f"pid({self.column})"

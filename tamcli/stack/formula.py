@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tamcli.effects.formula import Formula, compile_formula
-from tamcli.errors import did_you_mean
+from tamcli.errors import SpecError, did_you_mean
 from tamcli.formula.parser import Call, FormulaError, Node, Word, parse_formula
 from tamcli.formula.scope import PARAMETERS, Scope
 from tamcli.formula.variables import Variable
@@ -55,6 +55,10 @@ def compile_layer_formula(text: str, scope: Scope, base: Outline) -> LayerFormul
         fix = f"Write {RESIDUAL} to correct {base.name}, or {scope.target} to replace it."
         raise FormulaError(left, f"the left side of a layer's formula cannot be {left.text}", fix)
     formula = compile_formula(text, replace(with_past, given=given))
+    for effect in formula.effects:
+        if effect.fixed or effect.has_units:
+            fix = "Move it to the model's formula, or use l() or s() here."
+            raise SpecError(f"a layer works free of units, so it cannot take {effect}. {fix}")
     return LayerFormula(formula, left.name in with_past.past, bool(base.part_names), residuals, effects)
 
 

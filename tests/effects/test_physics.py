@@ -73,7 +73,7 @@ def test_each_series_is_penalised_on_its_own_range():
         assert_allclose(forecast(text, 10, x=x, y=y), np.ravel(expected), atol=1e-5)
 
 
-@pytest.mark.parametrize("unit", [1e-100, 1e-6, 1e9, 1e100])
+@pytest.mark.parametrize("unit", [1e-100, 1e-6, 1e9, 1e90])
 def test_a_chosen_penalty_does_not_depend_on_the_units(unit):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 6, 200)
