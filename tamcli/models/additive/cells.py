@@ -9,6 +9,7 @@ import numpy as np
 from tamcli.data.arrays import Array, ranges, run_starts, stable_order
 from tamcli.effects.inputs import Chunk
 from tamcli.formula.variables import Variable
+from tamcli.runtime.device import on_device
 
 CHUNK_VALUES = 700_000
 """Entries of Φ built at a time: enough that numpy's work outweighs Python's, few enough to stay in cache."""
@@ -44,11 +45,11 @@ class Tile:
             return values[self.starts[0] : self.starts[-1] + self.lengths[0]].reshape(len(self.cells), -1)
         return values[self.rows]
 
-    def chunk(self, values: dict[Variable, Array], low: Array, high: Array) -> Chunk:
+    def chunk(self, values: dict[Variable, Array], low: Array, high: Array, device: str = "cpu") -> Chunk:
         """`low` and `high` are (cells, variables), in the order of `values`."""
-        low, high = low[self.cells], high[self.cells]
+        low, high = on_device(low[self.cells], device), on_device(high[self.cells], device)
         spans = {variable: (low[:, i, None], high[:, i, None]) for i, variable in enumerate(values)}
-        return Chunk({variable: self.take(column) for variable, column in values.items()}, spans)
+        return Chunk({variable: on_device(self.take(column), device) for variable, column in values.items()}, spans)
 
 
 @dataclass(frozen=True)

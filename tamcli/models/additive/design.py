@@ -9,6 +9,7 @@ import numpy as np
 from tamcli.data.arrays import Array, Arrays, nested, starts_of, within
 from tamcli.effects.formula import Formula
 from tamcli.effects.inputs import Chunk, Survey
+from tamcli.effects.namespace import like
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,18 @@ class Penalty:
     """(blocks,) each λ, or NaN where it is to be chosen from the data."""
     fixed: list[int]
     """The offsets' columns. `rotated` takes them from the target, and `unrotated` gives them the coefficient 1."""
+    of_departures: bool = False
+    """Whether the target is a shared model's residual: offsets are then out of it already, and P is not scaled by T."""
 
     def rotated(self, matrices: Array) -> Array:
         """UᵀAU for each of (C, p + 1, p + 1), in place."""
         for column in self.fixed:
-            matrices[:, -1] -= matrices[:, column]
-            matrices[:, :, -1] -= matrices[:, :, column]
+            if not self.of_departures:
+                matrices[:, -1] -= matrices[:, column]
+                matrices[:, :, -1] -= matrices[:, :, column]
             matrices[:, column] = matrices[:, :, column] = 0
-        for columns, vectors in self.rotations:
+        for columns, own in self.rotations:
+            vectors = like(own, matrices)
             matrices[:, columns] = vectors.mT @ matrices[:, columns]
             matrices[:, :, columns] = matrices[:, :, columns] @ vectors
         return matrices
@@ -41,7 +46,7 @@ class Penalty:
         """Uβ for each of (C, p), in place."""
         for columns, vectors in self.rotations:
             coefficients[:, columns] = (coefficients[:, None, columns] @ vectors.mT)[:, 0]
-        coefficients[:, self.fixed] = 1
+        coefficients[:, self.fixed] = not self.of_departures
         return coefficients
 
 

@@ -13,18 +13,29 @@ from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.additive.design import Design
+from tamcli.models.additive.limits import fitting_status
+from tamcli.models.additive.method import Method
+from tamcli.models.additive.pooled import fit_pooled
 from tamcli.models.additive.prediction import forecast
-from tamcli.models.additive.training import train
+from tamcli.models.additive.sample import Sampler
+from tamcli.models.additive.scaling import Scaling
+from tamcli.models.additive.separate import fit_separately
 from tamcli.models.base import Model
 from tamcli.models.forecast import Forecast
 
 
-class Additive(Model):
+class Additive(Model, Method):
     kind: Literal["tam"] = "tam"
     formula: str
 
     def variables(self, scope: Scope) -> Sequence[Variable]:
-        return compile_formula(self.formula, scope).variables
+        formula = compile_formula(self.formula, scope)
+        self.check(formula.target, scope)
+        return formula.variables
+
+    def lookback(self, job: Job) -> int:
+        of_scale = 0 if self.pool == "none" else Scaling.lookback(compile_formula(self.formula, job.scope), job)
+        return max(super().lookback(job), of_scale)
 
     def groups(self, scope: Scope) -> Sequence[Variable]:
         return compile_formula(self.formula, scope).groups
@@ -34,11 +45,19 @@ class Additive(Model):
 
     def size(self, job: Job, panel: Panel) -> int:
         formula = compile_formula(self.formula, job.scope)
-        per_cell = Design.learn(formula, Survey(job, panel)).width + 2 * len(formula.inputs) + len(formula.effects)
-        return 8 * per_cell * panel.count * Grouping.learn(formula.groups, job, panel).count
+        width = Design.learn(formula, Survey(job, panel)).width
+        per_cell = 8 * (width + 2 * len(formula.inputs) + len(formula.effects))
+        per_series = {"none": per_cell, "full": 0, "partial": 4 * width}[self.pool]
+        return (per_cell + per_series * panel.count) * Grouping.learn(formula.groups, job, panel).count
 
     def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
-        return train(compile_formula(self.formula, job.scope), job, panel)
+        formula = compile_formula(self.formula, job.scope)
+        grouping, status = (
+            Grouping.learn(formula.groups, job, panel),
+            fitting_status(formula.target, self.family, panel),
+        )
+        fit = fit_separately if self.pool == "none" else fit_pooled
+        return fit(Sampler(formula, self, job, grouping), panel, status) | grouping.arrays() | {"status": status}
 
     def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:
-        return forecast(compile_formula(self.formula, job.scope), learnt, panel, rows, parts)
+        return forecast(compile_formula(self.formula, job.scope), self, learnt, job, panel, rows, parts)

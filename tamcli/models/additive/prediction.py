@@ -1,66 +1,110 @@
 """Forecasts from fitted coefficients."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tamcli.data.arrays import Array, Arrays, lookup
 from tamcli.data.panel import Panel
 from tamcli.effects.formula import Formula
 from tamcli.formula.grouping import Grouping
+from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.transforms import TRANSFORMS
 from tamcli.formula.variables import Variable
-from tamcli.models.additive.cells import Cells, Tile
+from tamcli.models.additive.cells import Cells
 from tamcli.models.additive.design import Design
+from tamcli.models.additive.families import FAMILIES
+from tamcli.models.additive.method import Method
+from tamcli.models.additive.reading import Reader
+from tamcli.models.additive.scaling import Scaling, Yardstick
+from tamcli.models.additive.terms import terms
 from tamcli.models.forecast import Forecast, Status, status_of
-from tamcli.runtime.threads import thread_map
 
 
-def forecast(formula: Formula, learnt: Arrays, panel: Panel, rows: Rows, with_parts: bool) -> Forecast:
-    design, grouping = Design.restore(formula, learnt), Grouping.restore(formula.groups, learnt)
-    inputs = formula.inputs
-    values = dict(zip(inputs, thread_map(lambda variable: variable.read(panel, rows), inputs), strict=True))
-    series, group = panel.ids[rows.series], grouping.of(panel, rows)
-    cell = lookup(learnt["cells"], np.where(group < 0, -1, series * grouping.count + group))
-
-    usable = cell >= 0
+def forecast(
+    formula: Formula, method: Method, learnt: Arrays, job: Job, panel: Panel, rows: Rows, with_parts: bool
+) -> Forecast:
+    grouping, series = Grouping.restore(formula.groups, learnt), panel.ids[rows.series]
     status = status_of(learnt["status"], series)
+    sets = 1 + len(job.quantiles) * (method.loss == "pinball")
+    values = np.full((sets, len(rows)), np.nan)
+    parts = np.zeros((len(rows), len(formula.effects))) if with_parts else None
+    if not len(learnt["cells"]) or not len(rows):
+        status[status == Status.OK] = Status.SHORT_HISTORY
+        return Forecast(values[0], status, values[1:].T if sets > 1 else None, parts)
+
+    design, reader, group = Design.restore(formula, learnt), Reader(panel, rows), grouping.of(panel, rows)
+    inputs, own = reader.read(formula.inputs), np.where(group < 0, -1, series * grouping.count + group)
+    cell, yardstick = lookup(learnt["cells"], own if method.pool == "none" else group), None
+    usable = cell >= 0
+    if method.pool != "none":
+        scaled = Scaling.restore(formula, FAMILIES.get(method.family), job, learnt).apply(reader, inputs)
+        inputs, yardstick = scaled.values, scaled.target
+        usable &= ~np.isnan(yardstick.level) & (status != Status.OUTSIDE_TRANSFORM)
+        status[(scaled.filled | _fill_history(inputs, learnt, job)) & (status == Status.OK)] = Status.SHORT_HISTORY
     status[~usable & (status == Status.OK)] = Status.SHORT_HISTORY
     status[(group < 0) & (status == Status.SHORT_HISTORY)] = Status.NEW_LEVEL
-    for variable, column in values.items():
-        if (missing := usable & np.isnan(column)).any():
-            status[missing] = Status.SHORT_HISTORY if variable.lookback(panel.grid) else Status.MISSING_INPUT
-            usable &= ~missing
-    for effect, own in zip(formula.effects, design.learnt, strict=True):
-        if np.any(unseen := effect.unseen(own, values)):
-            status[usable & unseen] = Status.NEW_LEVEL
+    _mark_inputs(design, inputs, job, usable, status)
 
-    point = np.full(len(rows), np.nan)
-    parts = np.zeros((len(rows), len(formula.effects))) if with_parts else None
     if usable.any():
-        cells = Cells.arrange(cell, usable)
-        terms = _terms(
-            design, learnt, cells, {variable: column[cells.order] for variable, column in values.items()}, with_parts
+        cells, cell, coefficients = _coefficients(learnt, cell, own, usable)
+        order, ranges = cells.order, (learnt["low"][cell], learnt["high"][cell])
+        inputs = {variable: column[order] for variable, column in inputs.items()}
+        found, cell = (
+            terms(design, cells, inputs, ranges, coefficients, job.device, with_parts),
+            cell.repeat(cells.counts),
         )
-        point[cells.order] = terms[0]
+        level, scale = (yardstick.level[order], yardstick.scale[order]) if yardstick else (0.0, 1.0)
+        inverse = _inverse(formula, method, learnt["variance"][cell] * scale**2)
+        eta = found[:sets] if yardstick is None else Yardstick(level, scale).restore(found[:sets])
+        values[:, order] = inverse(eta) if inverse else eta
         if parts is not None:
-            parts[cells.order] = terms[1:].T - learnt["centres"][cell[cells.order]]
-        for name in formula.target.transforms:
-            point = TRANSFORMS[name].mean(point, learnt["variance"][cell])
-    return Forecast(point, status, parts=parts)
+            centred = (found[sets:] - learnt["centres"][cell].T) * scale
+            parts[order] = (centred * _gain(inverse, eta[0], centred.sum(0)) if inverse else centred).T
+    return Forecast(values[0], status, values[1:].T if sets > 1 else None, parts)
 
 
-def _terms(design: Design, learnt: Arrays, cells: Cells, values: dict[Variable, Array], with_parts: bool) -> Array:
-    """(1, n) Φθ for the arranged rows and, if asked, below it each effect's share."""
-    low, high, coefficients = (learnt[name][cells.ids] for name in ("low", "high", "coefficients"))
-    spans = [slice(None), *(design.columns if with_parts else [])]
-    terms = np.empty((len(spans), cells.counts.sum()))
+def _fill_history(inputs: dict[Variable, Array], learnt: Arrays, job: Job) -> Array:
+    """Give a typical value to each number that a young series has too little history for; (n,) where that was done."""
+    filled = np.False_
+    for (variable, column), typical in zip(inputs.items(), learnt["typical"], strict=True):
+        if variable.lookback(job.grid) and (missing := np.isnan(column)).any():
+            column[missing], filled = typical, filled | missing
+    return filled
 
-    def evaluate(tile: Tile) -> None:
-        flat = np.empty((design.width, tile.rows.size))
-        design.fill(tile.chunk(values, low, high), flat)
-        basis, theta = flat.reshape(-1, *tile.rows.shape).transpose(1, 0, 2), coefficients[tile.cells, None]
-        for term, columns in zip(terms, spans, strict=True):
-            term[tile.rows] = (theta[..., columns] @ basis[:, columns])[:, 0]
 
-    thread_map(evaluate, cells.tiles(design.width))
-    return terms
+def _mark_inputs(design: Design, inputs: dict[Variable, Array], job: Job, usable: Array, status: Array) -> None:
+    for variable, column in inputs.items():
+        if (missing := usable & np.isnan(column)).any():
+            status[missing] = Status.SHORT_HISTORY if variable.lookback(job.grid) else Status.MISSING_INPUT
+            usable &= ~missing
+    for effect, own in zip(design.formula.effects, design.learnt, strict=True):
+        if np.any(unseen := effect.unseen(own, inputs)):
+            status[usable & unseen & (status == Status.OK)] = Status.NEW_LEVEL
+
+
+def _coefficients(learnt: Arrays, cell: Array, own: Array, usable: Array) -> tuple[Cells, Array, Array]:
+    """The usable rows arranged by their coefficients; the fitted cell of each such run; and (runs, sets, p)."""
+    if "own/cells" not in learnt:
+        cells = Cells.arrange(cell, usable)
+        return cells, cells.ids, learnt["coefficients"][cells.ids]
+    cells = Cells.arrange(own, usable)
+    cell, departure = cell[cells.order][cells.starts], lookup(learnt["own/cells"], cells.ids)
+    departures = learnt["own/departures"][departure] * (departure >= 0)[:, None]
+    return cells, cell, learnt["coefficients"][cell] + departures[:, None]
+
+
+def _inverse(formula: Formula, method: Method, variance: Array) -> Callable[[Array], Array] | None:
+    """From η to the target's units, if they differ. A quantile passes through a transform without bias."""
+    if method.family in FAMILIES:
+        return FAMILIES[method.family].mean
+    if not formula.target.transforms:
+        return None
+    return lambda eta: TRANSFORMS[formula.target.transforms[0]].mean(eta, variance * (method.loss != "pinball"))
+
+
+def _gain(inverse: Callable[[Array], Array], eta: Array, total: Array) -> Array:
+    """The slope of the chord from the forecast without any effect to the forecast: it shares that change among them."""
+    total = np.where(abs(total) < 1e-7, 1e-7, total)
+    return (inverse(eta) - inverse(eta - total)) / total

@@ -1,0 +1,212 @@
+"""Each series on its own scale, as of each origin, so that series of any size and level can share coefficients.
+
+The target and whatever reads its history are measured from its recent mean, in units of its recent mean absolute
+change. Other inputs keep their units, unless their levels set the series apart, as the prices of different products
+do: those are measured against their own recent mean.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tamcli.data.arrays import Array, Arrays
+from tamcli.data.panel import Panel
+from tamcli.effects.base import Effect
+from tamcli.effects.categorical import Categorical
+from tamcli.effects.formula import Formula
+from tamcli.effects.tensor import Tensor
+from tamcli.formula.job import Job
+from tamcli.formula.rows import Rows
+from tamcli.formula.scale import recent_change, recent_level
+from tamcli.formula.variables import Source, Transformed, Variable
+from tamcli.models.additive.families import Family
+from tamcli.models.additive.reading import Reader
+from tamcli.models.forecast import MIN_HISTORY
+from tamcli.models.networks.rhythm import Rhythm
+
+APART = 0.3
+"""An input sets series apart if their means spread by this much of its spread inside a series."""
+FLAG_SHARE = 0.25
+"""An input that is 0 this often is a flag or a dose, whose 0 means the same everywhere."""
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """(n,) each: a value is level + scale·z. The scale is 0 where nothing has moved; the level NaN before any value."""
+
+    level: Array
+    scale: Array
+
+    @cached_property
+    def per_scale(self) -> Array:
+        return 1 / np.where(self.scale > 0, self.scale, np.inf)
+
+    def measure(self, values: Array) -> Array:
+        return (values - self.level) * self.per_scale
+
+    def restore(self, measured: Array) -> Array:
+        return self.level + self.scale * measured
+
+
+@dataclass(frozen=True)
+class Scaled:
+    values: dict[Variable, Array]
+    target: Yardstick
+    """Turns η into the target or, under a family, into its link."""
+    filled: Array
+    """(n,) where history was too short for a variable, which was taken to be at its level."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    formula: Formula
+    family: Family | None
+    rhythm: Rhythm
+    relative: Array
+    """(sources,) which are measured against their own past."""
+    usual: Array
+    """(sources,) the usual change as a share of the level, which stands in while a series is too young to say."""
+
+    @classmethod
+    def learn(cls, formula: Formula, family: Family | None, job: Job, panel: Panel) -> Self:
+        sources, name = _sources(formula), formula.target.name
+        relative = [source.name == name or _sets_apart(source, panel) for source in sources]
+        usual = [_usual_change(source, panel) if source.name == name else 0.0 for source in sources]
+        return cls(formula, family, Rhythm.of(job.grid), np.array(relative), np.array(usual))
+
+    @classmethod
+    def restore(cls, formula: Formula, family: Family | None, job: Job, learnt: Arrays) -> Self:
+        return cls(formula, family, Rhythm.of(job.grid), learnt["relative"], learnt["usual"])
+
+    def arrays(self) -> Arrays:
+        return {"relative": self.relative, "usual": self.usual}
+
+    @staticmethod
+    def lookback(formula: Formula, job: Job) -> int:
+        rhythm = Rhythm.of(job.grid)
+        return rhythm.long + rhythm.season + max(source.delay for source in _sources(formula))
+
+    @cached_property
+    def rescaled(self) -> dict[Variable, Source]:
+        """The variables that do not keep their units, and the source whose yardstick each takes."""
+        relative = {source for source, moves in zip(_sources(self.formula), self.relative, strict=True) if moves}
+        units = {variable: _units(variable) for variable in _numbers(self.formula)}
+        return {variable: source for variable, source in units.items() if source and source in relative} | {
+            variable: self.formula.target for variable in self._offsets if not self.family
+        }
+
+    def apply(self, reader: Reader, values: dict[Variable, Array]) -> Scaled:
+        origins, of_row = reader.origins
+        target, values, filled = self.formula.target, dict(values), np.zeros(len(reader.rows), bool)
+        yardsticks = {}
+        for source in {target, *self.rescaled.values()}:
+            level, scale = (self._of_target if source.name == target.name else self._of_input)(
+                source, reader.panel, origins
+            )
+            yardsticks[source] = Yardstick(level[of_row], scale[of_row])
+        for variable, source in self.rescaled.items():
+            yardstick = yardsticks[source]
+            if self.family and variable in self._offsets:
+                yardstick = Yardstick(yardstick.level, np.ones(len(filled)))
+            lacking = np.isnan(values[variable]) if not variable.lookback(reader.panel.grid) else False
+            values[variable] = column = yardstick.measure(values[variable])
+            if np.isnan(column.sum()):
+                unknown = np.isnan(column) & ~np.asarray(lacking)
+                column[unknown] = 0
+                filled |= unknown
+        if self.family:
+            return Scaled(values, Yardstick(self._link(reader.panel, origins)[of_row], np.ones(len(filled))), filled)
+        return Scaled(values, yardsticks[target], filled)
+
+    def _of_target(self, source: Source, panel: Panel, rows: Rows) -> tuple[Array, Array]:
+        rhythm = self.rhythm
+        level = recent_level(source, panel, rows, rhythm.short)
+        change = recent_change(source, panel, rows, rhythm.long)
+        if rhythm.season > 1:
+            seasonal = recent_change(source, panel, rows, rhythm.long, rhythm.season)
+            change = np.where(np.isnan(seasonal), change, (change + seasonal) / 2)
+        own = np.clip((rows.origin - panel.first[rows.series]) / MIN_HISTORY, 0, 1) * ~np.isnan(change)
+        usual = self.usual[_sources(self.formula).index(source)] * _size(source, level)
+        scale = own * np.nan_to_num(change) + (1 - own) * usual
+        return level, np.where(scale > 1e-12 * abs(level), scale, 0)
+
+    def _of_input(self, source: Source, panel: Panel, rows: Rows) -> tuple[Array, Array]:
+        level = recent_level(source, panel, rows, self.rhythm.long)
+        sizes = replace(panel, columns={source.name: _size(source, source.values(panel))})
+        return level, recent_level(replace(source, transforms=()), sizes, rows, self.rhythm.long)
+
+    def _link(self, panel: Panel, rows: Rows) -> Array:
+        """Of the recent mean. Counts are few, so the longer window has a say too."""
+        assert self.family
+        short, long = (recent_level(self.formula.target, panel, rows, n) for n in (self.rhythm.short, self.rhythm.long))
+        count = np.clip(rows.origin - panel.first[rows.series] + 1, 1, self.rhythm.long)
+        total, extra = self.family.prior
+        mean = (count * (short + long) / 2 + total) / (count + extra)
+        return self.family.link(np.where(self.family.allows(short) & self.family.allows(long), mean, np.nan))
+
+    @cached_property
+    def _offsets(self) -> list[Variable]:
+        return [effect.inputs[0] for effect in self.formula.effects if effect.fixed]
+
+
+def _units(variable: Variable) -> Source | None:
+    """The column, with its transforms, whose units a variable is in."""
+    if isinstance(variable, Transformed):
+        inner = _units(variable.inner)
+        return inner and replace(inner, transforms=(*inner.transforms, variable.transform))
+    return variable.sources[0] if variable.sources else None
+
+
+def _numbers(formula: Formula) -> list[Variable]:
+    """The inputs that no effect needs in their own units."""
+
+    def literal(effect: Effect) -> Iterator[Variable]:
+        if isinstance(effect, Tensor):
+            yield from (variable for margin in effect.margins for variable in literal(margin))
+        elif isinstance(effect, Categorical) or effect.has_units or getattr(effect, "cyclic", False):
+            yield from effect.inputs
+
+    kept = {variable for effect in formula.effects for variable in literal(effect)}
+    return [variable for variable in formula.inputs if variable not in kept]
+
+
+def _sources(formula: Formula) -> list[Source]:
+    return list(dict.fromkeys([formula.target, *filter(None, map(_units, _numbers(formula)))]))
+
+
+def _size(source: Source, values: Array) -> Array:
+    """What a change is a share of. A change in a logarithm is a share already."""
+    return 1 + 0 * values if set(source.transforms) - {"sqrt"} else abs(values)
+
+
+def _means(panel: Panel, values: Array) -> Array:
+    """(S,) of the known values; NaN if there are none."""
+    known = ~np.isnan(values)
+    counts = panel.reduce(np.add, known, 0)
+    return panel.reduce(np.add, np.where(known, values, 0), 0.0) / np.where(counts > 0, counts, np.nan)
+
+
+def _usual_change(source: Source, panel: Panel) -> float:
+    values = source.values(panel)
+    changes = abs(np.diff(values, prepend=np.nan))
+    changes[panel.starts[:-1][panel.lengths > 0]] = np.nan
+    change, size = _means(panel, changes), _means(panel, _size(source, values))
+    moving = (change > 0) & (size > 0)
+    return float(np.median(change[moving] / size[moving])) if moving.any() else 0.0
+
+
+def _sets_apart(source: Source, panel: Panel) -> bool:
+    values = source.values(panel)
+    if panel.count < 2 or (np.mean(values == 0) > FLAG_SHARE and not source.transforms):
+        return False
+    means = _means(panel, values)
+    inside = _means(panel, abs(values - np.repeat(means, panel.lengths)))
+    # An input that stands still in most series describes them, as a static one does.
+    varies = inside > 1e-9 * abs(means)
+    if varies.sum() < max(2, (~np.isnan(means)).sum() / 2) or np.isin(values[~np.isnan(values)], (0, 1)).all():
+        return False
+    between = np.median(abs(means[varies] - np.median(means[varies])))
+    return bool(between > APART * np.median(inside[varies]))
