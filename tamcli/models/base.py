@@ -9,6 +9,7 @@ from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
+from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast
 from tamcli.settings import Settings
 
@@ -58,6 +59,10 @@ class Model(Settings, ABC):
     def part_names(self, scope: Scope) -> Sequence[str]:
         """The terms that `predict` can split a forecast into."""
         return ()
+
+    def explain(self, learnt: Arrays, inquiry: Inquiry) -> Explanation:
+        """What it has learnt, for `tam explain`."""
+        return Explanation()
 
     def size(self, job: Job, panel: Panel) -> int:
         """Roughly the bytes that it would learn from this Panel."""
