@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tamcli.engine.modelfile import load_model, save_model
     from tamcli.engine.predict import predict
     from tamcli.engine.update import update
+    from tamcli.search.init import init
     from tamcli.spec.load import load_spec
     from tamcli.spec.spec import Spec
 
@@ -23,6 +24,7 @@ _HOMES = {
     "Spec": "spec.spec",
     "backtest": "engine.backtest",
     "fit": "engine.fit",
+    "init": "search.init",
     "load_model": "engine.modelfile",
     "load_spec": "spec.load",
     "predict": "engine.predict",
@@ -44,6 +46,7 @@ __all__ = [
     "__version__",
     "backtest",
     "fit",
+    "init",
     "load_model",
     "load_spec",
     "predict",

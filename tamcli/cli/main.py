@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer
 
 from tamcli.cli.backtest import backtest
 from tamcli.cli.fit import fit
+from tamcli.cli.init import init
 from tamcli.cli.json_schema import json_schema
 from tamcli.cli.predict import predict
 from tamcli.cli.running import BUG
@@ -24,6 +25,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    init,
     schema_check,
     fit,
     predict,

@@ -13,3 +13,4 @@ Device = Annotated[str, Option(metavar="NAME", help="Where to compute: cpu, or c
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use. Default: the CPUs available.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
+Force = Annotated[bool, Option("--force", help="Replace the output if it exists.")]

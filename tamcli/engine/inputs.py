@@ -9,13 +9,19 @@ from tamcli.data.keys import text_of
 from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source, load
 from tamcli.data.schema import Schema
+from tamcli.data.telling import suggest_keys
 from tamcli.engine.model import FittedModel
 from tamcli.errors import DataError, Problem
 from tamcli.runtime.progress import note
 
 
 def read_panel(schema: Schema, data: Source, hierarchy: Chains = ()) -> Panel:
-    return with_aggregates(_with_targets(build_panel(load(data, schema, note=note), schema)), hierarchy)
+    frame = load(data, schema, note=note)
+    try:
+        panel = build_panel(frame, schema)
+    except DataError as error:
+        raise DataError(*suggest_keys(error.problems, schema, data)) from None
+    return with_aggregates(_with_targets(panel), hierarchy)
 
 
 def read_panel_for(model: FittedModel, data: Source, future: Source | None = None) -> Panel:

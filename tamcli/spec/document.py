@@ -70,7 +70,7 @@ def _value(node: yaml.Node, path: KeyPath, document: Document) -> Any:
         fault = f"expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels"
         raise SpecError(document.message(path[:1], fault, "Use fewer aliases, and none inside itself."))
     if isinstance(node, yaml.ScalarNode):
-        return node.value if node.style else _scalar(node.value)
+        return node.value if node.style else plain_value(node.value)
     values: dict[str | int, Any] = {}
     for i, item in enumerate(node.value):
         key, child = (item[0].value, item[1]) if isinstance(node, yaml.MappingNode) else (i, item)
@@ -85,7 +85,7 @@ def _value(node: yaml.Node, path: KeyPath, document: Document) -> Any:
     return values if isinstance(node, yaml.MappingNode) else list(values.values())
 
 
-def _scalar(text: str) -> Any:
+def plain_value(text: str) -> Any:
     """Only what is plainly a number or a constant: NO, 010, 12:30 and dates stay text."""
     if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,17})", text):
         return int(text)

@@ -87,7 +87,8 @@ def test_a_formula_past_a_limit_is_refused(terms, limit):
 
 def test_random_edits_of_a_formula_load_or_get_a_spec_error():
     rng = random.Random(0)
-    tokens = "s ( x , k = 5 ) + te ( c ( day_of_week ) , f ( `odd name` , cyclic = True , period = ( 0 , 7 ) ) ) + l ( lag ( y , 1w ) ) | step"
+    tokens = "s ( x , k = 5 ) + te ( c ( day_of_week ) , f ( `odd name` , cyclic = True , period = ( 0 , 7 ) ) )"
+    tokens += " + l ( lag ( y , 1w ) ) | step"
     tokens = tokens.replace("`odd name`", "`odd_name`").split()
     junk = [
         *tokens,

@@ -12,6 +12,7 @@ from tamcli.data.leaks import find_leaks
 from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source, load
 from tamcli.data.schema import Schema
+from tamcli.data.telling import suggest_keys
 from tamcli.engine.check import data as data_checks
 from tamcli.engine.check import model as model_checks
 from tamcli.engine.check.estimates import estimate
@@ -32,6 +33,8 @@ def schema_check(spec: SpecSource, data: Source | None = None, *, model: ModelSo
     result.record("spec")
     frame, schema = (None, spec.data) if data is None else _read(data, spec.data, result)
     panel = None if frame is None else _arrange(frame, schema, result)
+    if data is not None:
+        result.problems = suggest_keys(result.problems, schema, data)
     if fitted:
         result.record("model", *model_checks.differences(spec, panel and panel.grid, fitted))
     if panel:

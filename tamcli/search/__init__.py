@@ -1,0 +1,1 @@
+"""`init` and `search`. Both only write specs."""

@@ -1,0 +1,27 @@
+"""The portfolio that `init` writes. Every rule rests on a property of the data."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from tamcli.search.terms import Terms
+from tamcli.search.traits import Traits
+from tamcli.search.writing import Draft
+
+
+def portfolio(traits: Traits) -> Draft:
+    terms = Terms.of(traits)
+    models: dict[str, Any] = {}
+    history = [*terms.newest(3), *terms.means(), *terms.seasons()]
+    models["recent"] = {
+        "formula": formula(terms.target, [*history, *terms.calendar(True), *terms.inputs(False)], "step"),
+        "pool": "full",
+        "loss": "huber",
+    }
+    models["ets"] = {"kind": "ets"}
+    if find_spec("torch"):
+        models["network"] = {"kind": "dense"}
+    return Draft({"models": models, "stack": [{"kind": "opera", "loss": "pinball"}, "conformal"]})
+
+
+def formula(target: str, terms: list[str], group: str | None = None) -> str:
+    return f"{target} ~ {' + '.join(dict.fromkeys(terms))}" + (f" | {group}" if group else "")
