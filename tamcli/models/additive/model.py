@@ -5,7 +5,7 @@ from typing import Literal
 
 from tamcli.data.arrays import Arrays
 from tamcli.data.panel import Panel
-from tamcli.effects.formula import compile_formula
+from tamcli.effects.formula import Formula, compile_formula
 from tamcli.effects.inputs import Survey
 from tamcli.formula.grouping import Grouping
 from tamcli.formula.job import Job
@@ -51,7 +51,9 @@ class Additive(Model, Method):
         return (per_cell + per_series * panel.count) * Grouping.learn(formula.groups, job, panel).count
 
     def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
-        formula = compile_formula(self.formula, job.scope)
+        return self.solve(compile_formula(self.formula, job.scope), job, panel)
+
+    def solve(self, formula: Formula, job: Job, panel: Panel) -> Arrays:
         grouping, status = (
             Grouping.learn(formula.groups, job, panel),
             fitting_status(formula.target, self.family, panel),
