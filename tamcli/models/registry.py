@@ -6,6 +6,7 @@ from tamcli.models.ets.model import Ets
 from tamcli.models.external import External
 from tamcli.models.naive import Naive
 from tamcli.models.networks.dense.model import DenseModel
+from tamcli.models.networks.neural.model import NeuralAdditive
 from tamcli.models.networks.tft.model import Tft
 
 MODELS: dict[str, type[Model]] = {
@@ -13,6 +14,7 @@ MODELS: dict[str, type[Model]] = {
     "naive": Naive,
     "ets": Ets,
     "external": External,
+    "neural": NeuralAdditive,
     "dense": DenseModel,
     "tft": Tft,
 }

@@ -15,6 +15,7 @@ FORMULA = (
 MODEL_SETTINGS = {
     "tam": {"formula": FORMULA},
     "external": {"column": "vendor"},
+    "neural": {"formula": FORMULA + " + n(temperature, last(y), n_neurons=8)", "batches": 40, "rounds": 1},
     "dense": {"hidden": [16], "batches": 60, "batch_size": 64},
     "tft": {"hidden": 8, "heads": 2, "batches": 12, "batch_size": 16, "members": 1},
 }

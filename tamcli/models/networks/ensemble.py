@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 
 from torch import nn
 
@@ -43,9 +43,11 @@ def train_members(
 
     with task("Training a network", members) as advance, torch_threads(threads), ThreadPoolExecutor(workers) as pool:
         try:
-            return nested({f"member{member}": learnt for member, learnt in enumerate(pool.map(train, range(members)))})
+            running = {pool.submit(train, member): f"member{member}" for member in range(members)}
+            learnt = {running[done]: done.result() for done in as_completed(running)}
+            return nested(dict(sorted(learnt.items())))
         finally:
-            over.set()  # After Ctrl-C, the members stop at their next batch.
+            over.set()  # After Ctrl-C or a failure, the members stop at their next batch.
 
 
 def load_members(build: Callable[[], nn.Module], learnt: Arrays, members: int) -> list[nn.Module]:

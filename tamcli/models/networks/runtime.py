@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from tamcli.errors import UsageError
+from tamcli.runtime.device import check_device
 
 
 def require_torch(kind: str, device: str) -> None:
@@ -14,15 +15,7 @@ def require_torch(kind: str, device: str) -> None:
             f"A model of kind '{kind}' needs PyTorch, which is not installed. "
             'Run pip install ".[torch]" in a clone of tam, or pip install torch.'
         )
-    import torch
-
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError):
-        raise UsageError(
-            f"PyTorch {torch.__version__} finds no device '{device}' here. "
-            "Use --device cpu, or install a build of PyTorch that supports your accelerator."
-        ) from None
+    check_device(device)
 
 
 @contextmanager

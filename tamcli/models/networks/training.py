@@ -5,9 +5,9 @@ goes back to its best weights and settles on all the examples as the rate falls 
 """
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import monotonic
 
 import numpy as np
 import torch
@@ -52,7 +52,7 @@ class Trainer:
     ) -> None:
         """`advance` is told each share of the work that gets done, and `seconds` is the time allowed."""
         self.network, self.examples, self.settings, self.advance = network, examples, settings, advance
-        self.began, self.seconds = time.monotonic(), seconds
+        self.began, self.seconds = monotonic(), seconds
         self.random = np.random.default_rng(seed)
         self.optimiser = AdamW(network, settings.weight_decay, settings.clip)
         self.batch = max(1, min(settings.batch_size // examples.size, len(examples.age)))
@@ -132,7 +132,7 @@ class Trainer:
 
     def _spent(self) -> float:
         """The share of the time budget that is gone."""
-        return (time.monotonic() - self.began) / self.seconds
+        return (monotonic() - self.began) / self.seconds
 
 
 def _stages(total: int) -> list[int]:

@@ -56,7 +56,7 @@ class TemporalFusionTransformer(nn.Module):
             self.static_encoders = GRN(width, dropout, copies=4)
         self.past_selection = VariableSelection(past, width, dropout, context=self.has_static)
         self.future_selection = VariableSelection(future, width, dropout, context=self.has_static)
-        self.encoder, self.decoder = _lstm(width), _lstm(width)
+        self.encoder, self.decoder = (_Lstm(width, width, batch_first=True) for _ in range(2))
         self.lstm_gate = GatedSkip(width, width, dropout)
         self.enrichment = GRN(width, dropout, context=self.has_static)
         self.attention = InterpretableAttention(width, heads)
@@ -106,6 +106,6 @@ class TemporalFusionTransformer(nn.Module):
         return torch.cat([*outputs, decoded.reshape(future.shape)], 1)
 
 
-def _lstm(width: int) -> nn.LSTM:
-    # Built without values, so that it draws nothing from torch's global generator.
-    return nn.LSTM(width, width, batch_first=True, device="meta").to_empty(device="cpu")
+class _Lstm(nn.LSTM):
+    def reset_parameters(self) -> None:
+        """`initialise` does it instead, without drawing from torch's global generator."""

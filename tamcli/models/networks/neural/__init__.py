@@ -1,0 +1,1 @@
+"""`kind: neural`: the additive model, with its `n()` terms trained."""
