@@ -5,7 +5,8 @@ import numpy as np
 from tamcli.data.arrays import Array
 
 HEAD_START = 30.0
-"""The starting weights count as this many typical regrets, shared among the experts."""
+"""One series' starting weights count as this many typical regrets, shared among the experts."""
+LARGEST_HEAD_START = 200.0
 SEARCH_STEPS = 30
 SEARCH_VALUES = 300_000
 DOUBT = 10.0
@@ -39,19 +40,26 @@ def normalised(strength: Array, otherwise: Array) -> Array:
     return strength / total[..., None]
 
 
-def online_weights(algorithm: str, prior: Array, total: Array, squares: Array, largest: Array, seen: Array) -> Array:
+def head_start(series: int) -> float:
+    """Weights that many series agreed on take more to overturn."""
+    return float(min(HEAD_START * series**0.25, LARGEST_HEAD_START))
+
+
+def online_weights(
+    algorithm: str, head: float, prior: Array, total: Array, squares: Array, largest: Array, seen: Array
+) -> Array:
     """Weights from the summed regrets, their summed squares, the (n, L) largest square and the (n,) count.
 
     MLpol is from Gaillard, Stoltz and van Erven (2014). Both rules start from `prior`, which is 0 for a sleeping
-    expert, as if some regrets of the stream's typical size had already been seen; the bounds only gain a constant.
+    expert, as if `head` regrets of the stream's typical size had been seen; their bounds only gain a constant.
     """
     count = prior.shape[-1]
     typical = (squares @ np.ones(count) / (count * np.maximum(seen, 1))[:, None])[..., None]
     typical[typical == 0] = 1
     if algorithm == "mlpol":
-        ahead = np.maximum(total + HEAD_START * np.sqrt(typical) * prior, 0) * (prior > 0)
-        return normalised(ahead / (squares + largest[..., None] + HEAD_START**2 * typical), prior)
-    rate = np.sqrt(np.log(count) / (squares.max(-1, keepdims=True) + HEAD_START**2 * typical / count))
+        ahead = np.maximum(total + head * np.sqrt(typical) * prior, 0) * (prior > 0)
+        return normalised(ahead / (squares + largest[..., None] + head**2 * typical), prior)
+    rate = np.sqrt(np.log(count) / (squares.max(-1, keepdims=True) + head**2 * typical / count))
     exponent = np.where(prior > 0, rate * total, -np.inf)
     return normalised(prior * np.exp(exponent - exponent.max(-1, keepdims=True)), prior)
 

@@ -14,13 +14,15 @@ from tamcli.settings import Names
 from tamcli.stack.base import Layer, Outline, Reading
 from tamcli.stack.conformal import Conformal
 from tamcli.stack.feedback import portion, scan
-from tamcli.stack.mixing import mixed, online_weights, pooled_weights, regrets, slope
+from tamcli.stack.mixing import head_start, mixed, online_weights, pooled_weights, regrets, slope
 from tamcli.stack.parts import mixed_names, mixed_parts
 from tamcli.stack.streams import Streams, parse_by, step_bands
 from tamcli.stack.walk import Walk
 
 MAX_POOLED_GROUPS = 12
 """More groups than this are pooled with their neighbours to find starting weights."""
+_CALIBRATOR = Conformal.model_construct(window=0)
+"""For experts without quantiles. Keeping their scores would cost much, and the mix is calibrated afterwards."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Opera(Layer):
         quantiles = [read.forecast.quantiles for read in reads]
         for k, read in enumerate(reads):
             if self._mixes_quantiles(walk) and quantiles[k] is None:
-                own, state, forecast = Conformal().fit(walk, [read])
+                own, state, forecast = _CALIBRATOR.fit(walk, [read])
                 learnt |= nested({f"expert{k}": own})
                 calibrations |= nested({f"expert{k}": state})
                 quantiles[k] = forecast.quantiles
@@ -66,13 +68,14 @@ class Opera(Layer):
             parse_by(self.by, walk.job.scope), inherited, walk, 3 * len(experts.levels) * len(reads)
         )
         learnt |= streams.arrays() | {"prior": self._starting_weights(walk, experts, streams)}
+        learnt["head_start"] = np.array(head_start(walk.known_series))
         state = self.start(learnt, walk.known_series) | calibrations
         return learnt, state, self._mix(learnt, state, walk, reads, experts)
 
     def start(self, learnt: Arrays, count: int) -> Arrays:
         shape = (count, int(learnt["streams"]), *learnt["prior"].shape[1:])
         calibrated = {f"expert{k}": own for k in range(shape[-1]) if (own := within(learnt, f"expert{k}"))}
-        return nested({name: Conformal().start(own, count) for name, own in calibrated.items()}) | {
+        return nested({name: _CALIBRATOR.start(own, count) for name, own in calibrated.items()}) | {
             "total": np.zeros(shape),
             "squares": np.zeros(shape),
             "largest": np.zeros(shape[:-1]),
@@ -84,7 +87,7 @@ class Opera(Layer):
         for k, read in enumerate(reads):
             if own := within(learnt, f"expert{k}"):
                 with portion(state, f"expert{k}") as calibration:
-                    quantiles[k] = Conformal().run(own, calibration, walk, [read]).quantiles
+                    quantiles[k] = _CALIBRATOR.run(own, calibration, walk, [read]).quantiles
         return self._mix(learnt, state, walk, reads, self._experts(walk, reads, quantiles))
 
     def _mixes_quantiles(self, walk: Walk) -> bool:
@@ -132,7 +135,7 @@ class Opera(Layer):
         total, squares, largest, seen = (
             state[name].reshape(-1, *state[name].shape[2:]) for name in ("total", "squares", "largest", "seen")
         )
-        cells = np.arange(total[0].size if len(total) else 0)
+        cells, head = np.arange(learnt["prior"][0].size), float(learnt["head_start"])
 
         def issue(rows: Arrays) -> None:
             own, prior = rows["stream"], learnt["prior"][rows["group"]] * rows["awake"]
@@ -140,7 +143,7 @@ class Opera(Layer):
             if own.min() < 0:
                 for values in past:
                     values[own < 0] = 0
-            rows["weights"][:] = online_weights(self.algorithm, prior, *past)
+            rows["weights"][:] = online_weights(self.algorithm, head, prior, *past)
             rows["mix"][:] = mixed(rows["weights"], rows["experts"])
 
         def learn(rows: Arrays) -> None:

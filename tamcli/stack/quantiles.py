@@ -7,8 +7,17 @@ from tamcli.data.arrays import Array, stable_order
 LOGITS = np.linspace(-8, 8, 161)
 LEVELS = 1 / (1 + np.exp(-LOGITS))
 """The levels at which a distribution is tabulated."""
-PRIOR = LOGITS / (2 * np.log(2))
-"""What errors are taken to be before any is seen: logistic, with a mean absolute value of 1."""
+
+
+def logistic(level: Array) -> Array:
+    """The quantiles that errors are taken to have before any is seen, for a mean absolute value of 1."""
+    return np.log(level / (1 - level)) / (2 * np.log(2))
+
+
+def notable(values: Array, size: float) -> Array:
+    """Values well above `size` as they are, and those well below it as nearly 0."""
+    squares = values * values
+    return values * squares / (squares + size**2)
 
 
 def sample_quantiles(ascending: Array, count: Array, level: Array) -> Array:
@@ -21,8 +30,9 @@ def sample_quantiles(ascending: Array, count: Array, level: Array) -> Array:
     rank = level * (size + 1)
     inside = np.clip(rank, 1, size)
     below = inside.astype(np.int64)
-    low, high = (np.take_along_axis(ascending, np.minimum(k, size) - 1, -1) for k in (below, below + 1))
-    tail = np.log(np.minimum(rank, 1)) - np.log(np.minimum(size + 1 - rank, 1))
+    before = np.arange(-1, ascending.size - 1, ascending.shape[-1]).reshape(*ascending.shape[:-1], 1)
+    low, high = ascending.take(before + below), ascending.take(before + np.minimum(below + 1, size))
+    tail = np.log(np.minimum(rank, 1) / np.minimum(size + 1 - rank, 1))
     return np.where(count > 0, low + (high - low) * (inside - below) + tail, 0)
 
 
@@ -30,21 +40,24 @@ def tabulated_quantiles(table: Array, row: Array, level: Array) -> Array:
     """(n, Q) from rows of a (rows, 1 or Q, LEVELS) table."""
     place = np.interp(np.log(level / (1 - level)), LOGITS, np.arange(len(LOGITS)))
     below = np.minimum(place.astype(np.int64), len(LOGITS) - 2)
-    cell = (row[:, None], np.arange(table.shape[1]))
-    low, high = table[(*cell, below)], table[(*cell, below + 1)]
+    flat = (row[:, None] * table.shape[1] + np.arange(table.shape[1])) * len(LOGITS) + below
+    low, high = table.take(flat), table.take(flat + 1)
     return low + (high - low) * (place - below)
 
 
-def tabulate(scores: Array, row: Array, rows: int, borrowed: float) -> Array:
-    """(rows, K, LEVELS) the (n, K) scores' distribution in each row, with `borrowed` scores' worth of all rows'."""
+def tabulate(scores: Array, row: Array, anchors: Array, trust: float, borrowed: Array) -> Array:
+    """(rows, K, LEVELS) the (n, K) scores' distribution in each row, with its `borrowed` scores' worth of all rows'.
+
+    That in turn has `trust` scores' worth of logistic errors, measured from the (K,) anchors.
+    """
 
     def blend(sample: Array, prior: Array, weight: float) -> Array:
         if not len(sample):
             return prior
         levels = np.broadcast_to(LEVELS, prior.shape)
-        own = sample_quantiles(np.sort(sample.T), np.array([[len(sample)]]), levels)
+        own = sample_quantiles(np.sort(sample.T.copy()), np.array([[len(sample)]]), levels)
         return (len(sample) * own + weight * prior) / (len(sample) + weight)
 
-    overall = blend(scores, np.tile(PRIOR, (scores.shape[1], 1)), 2)
-    by_row = np.split(scores[stable_order(row)], np.cumsum(np.bincount(row, minlength=rows))[:-1])
-    return np.array([blend(sample, overall, borrowed) for sample in by_row])
+    overall = blend(scores, logistic(LEVELS) - anchors[:, None], trust)
+    by_row = np.split(scores[stable_order(row)], np.cumsum(np.bincount(row, minlength=len(borrowed)))[:-1])
+    return np.array([blend(sample, overall, weight) for sample, weight in zip(by_row, borrowed, strict=True)])

@@ -52,12 +52,7 @@ class Streams:
         streams = cls(grouping)
         if by is None and (overlap or list(inherited) in ([], [Step()]) or grouping.count > affordable):
             streams = cls(Grouping((), ()), step_bands(len(job.steps), affordable))
-        if (values := walk.known_series * streams.count * size) > MAX_VALUES:
-            raise SpecError(
-                f"A layer would keep {size:,} numbers for each of {walk.known_series * streams.count:,} streams, which "
-                f"is {values / 2**27:,.1f} GiB; the limit is {MAX_VALUES / 2**27:.1f} GiB. Use fewer groups in its by, "
-                "a smaller formula or a shorter window."
-            )
+        refuse_if_too_large(walk.known_series * streams.count, size)
         return streams
 
     @classmethod
@@ -87,3 +82,11 @@ def step_bands(steps: int, most: int) -> Array:
     if steps <= most:
         return np.arange(steps)
     return np.unique((np.sqrt(np.arange(steps) / steps) * most).astype(np.int64), return_inverse=True)[1]
+
+
+def refuse_if_too_large(streams: int, size: int) -> None:
+    if streams * size > MAX_VALUES:
+        raise SpecError(
+            f"A layer would keep {size:,} numbers for each of {streams:,} streams; the limit is {MAX_VALUES:,} in all. "
+            "Give it a shorter window, a smaller formula or fewer groups in by."
+        )

@@ -7,7 +7,7 @@ import numpy as np
 
 from tamcli.data.arrays import Array, pick
 from tamcli.data.hierarchy import Hierarchy
-from tamcli.data.panel import Panel
+from tamcli.data.panel import NEVER, Panel
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 
@@ -52,6 +52,12 @@ class Walk:
         return np.where(self.teaches, self.arrival(self.ids, self.rows.time)[1], np.nan)
 
     @cached_property
+    def gap(self) -> float:
+        """The usual number of steps from one turn to the next."""
+        gaps = np.diff(self.origins, axis=0)[self.origins[:-1] > NEVER]
+        return float(max(np.median(gaps), 1) if len(gaps) else self.job.interval)
+
+    @cached_property
     def movement(self) -> Array:
         """(known series,) the mean absolute change from step to step over the whole Panel, so for `fit` alone."""
         panel = self.panel
@@ -74,3 +80,8 @@ class Walk:
         turn = np.where(series < 0, count, turn)
         inside = (turn < count) & (time >= panel.first[series]) & (time <= panel.last[series])
         return turn, pick(panel.target, panel.position(series, time), inside)
+
+
+def of_series(learnt: Array, ids: Array) -> Array:
+    """Each id's entry in what was learnt for the series, or 0 for one that `fit` never saw."""
+    return np.append(learnt, 0)[np.minimum(ids, len(learnt))]
