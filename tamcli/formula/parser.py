@@ -76,6 +76,9 @@ class Tree:
 class FormulaError(SpecError):
     """A fault at one place in a formula, shown underlined."""
 
+    path: tuple[str, ...] = ("formula",)
+    """The key that holds the formula."""
+
     def __init__(self, node: Node, fault: str, fix: str = "", leaks: bool = False) -> None:
         begin = max(0, node.start - 50) if node.stop > 76 else 0
         before = ("... " if begin else "") + node.formula[begin : node.start]

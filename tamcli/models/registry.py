@@ -1,6 +1,6 @@
 """Every kind of model that a spec can name."""
 
-from tamcli.models.additive.model import Additive
+from tamcli.models.additive.joint import Joinable
 from tamcli.models.base import Model
 from tamcli.models.ets.model import Ets
 from tamcli.models.external import External
@@ -10,7 +10,7 @@ from tamcli.models.networks.neural.model import NeuralAdditive
 from tamcli.models.networks.tft.model import Tft
 
 MODELS: dict[str, type[Model]] = {
-    "tam": Additive,
+    "tam": Joinable,
     "naive": Naive,
     "ets": Ets,
     "external": External,

@@ -176,7 +176,7 @@ class _Faults:
             check()
         except FormulaError as error:
             self.leaks |= error.leaks
-            self.messages.append(f"{self.document.place((*path, 'formula'))}: {error}")
+            self.messages.append(f"{self.document.place((*path, *error.path))}: {error}")
         except SettingError as error:
             self.add(path, error)
 

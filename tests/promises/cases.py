@@ -12,6 +12,7 @@ FORMULA = (
     "y ~ s(temperature, k=4) + c(event) + l(wind) + l(mean(wind, 3)) + l(last(price)) + l(lag(y, 1d)) + l(mean(y, 6))"
     " + l(seasonal(y, 1d, 2)) + f(time_of_day, m=1, cyclic=True) + l(size)"
 )
+OWN = {"shop=b": "y ~ l(temperature) + l(mean(y, 4)) | time_of_day"}
 MODEL_SETTINGS = {
     "tam": {"formula": FORMULA},
     "external": {"column": "vendor"},
@@ -41,6 +42,11 @@ VARIANTS = {
     "daily origins after a gap": {"formula": "y ~ l(last(y)) + l(temperature) | time_of_day", "every": "1d", "gap": 1},
     "random bases": {"formula": "y ~ rbf(temperature, last(y), 8) + n(wind, 8) + t(wind, 3, split_strategy=quantile)"},
     "other effects": {"formula": "y ~ offset(vendor) + pid(y) + phys(wind, k=4, D1=1) + lt(temperature, 2) + p(size)"},
+    "joint": {"hierarchy": [["shop"]], "models": {"tam": {"formula": FORMULA, "joint": True, "formulas": OWN}}},
+    "joint, pooled": {
+        "hierarchy": [["shop"]],
+        "models": {"tam": {"formula": FORMULA, "joint": True, "pool": "partial"}},
+    },
     "spaced learning": {"formula": "y ~ l(last(y)) + l(temperature)", "warmup": 120},
     "deep stack": {"models": TWO_MODELS, "stack": DEEP_STACK},
     "deep stack, daily": {"models": TWO_MODELS, "stack": DEEP_STACK, "every": "1d"},

@@ -52,8 +52,9 @@ def fit_deviations(shared: Shared, sampler: Sampler, panel: Panel, fitted: Array
         if not found:
             return {}
         ids, penalty, normal = found
-        departures = solve(penalty, normal, 0 * ids, strength.repeat(len(ids), 0), 0).coefficients
-        return {"own/cells": ids, "own/departures": departures.astype(np.float32)}
+        own = solve(penalty, normal, 0 * ids, strength.repeat(len(ids), 0), 0)
+        root = {"own/root": own.root()} if sampler.method.keeps_roots else {}
+        return {"own/cells": ids, "own/departures": own.coefficients.astype(np.float32)} | root
 
     with task("Fitting each series", panel.count) as advance:
         return joined(thread_map(fit_block, series_blocks(rows, groups, design.width)))

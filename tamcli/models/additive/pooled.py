@@ -89,6 +89,7 @@ def fit_pooled(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
             _final(fitter(ids), fit, normal, before, ids, sampler) for fit, normal in zip(fits, normals, strict=True)
         ]
     learnt |= cell_arrays(design, fits, ids, (low[ids], high[ids]), fitter(ids).keep) | design.arrays()
+    learnt |= {"root": fits[0].solution.root()} if method.keeps_roots else {}
     if method.pool == "partial" and fitted.sum() > 1:
         learnt |= fit_deviations(Shared(design, low, high, ids, fits[0]), sampler, panel, fitted)
     return learnt | {"skipped": np.array(skipped)}

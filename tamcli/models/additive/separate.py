@@ -38,6 +38,10 @@ def fit_separately(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
             fits = fitter.fit(sample, sampler.method, sampler.job.quantiles)
             learnt |= cell_arrays(design, fits, ids, (sample.low, sample.high), keep)
             learnt["coefficients"][..., 0] += centre[:, None]
+            if sampler.method.is_exponential(sampler.formula.target):
+                extremes = [sample.cells.reduce(extreme, sample.target) for extreme in (np.minimum, np.maximum)]
+                learnt["extremes"] = np.column_stack(extremes) + centre[:, None]
+            learnt |= {"root": fits[0].solution.root()} if sampler.method.keeps_roots else {}
         advance(block.stop - block.start)
         return learnt
 

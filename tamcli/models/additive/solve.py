@@ -1,12 +1,14 @@
 """θ = (ΦᵀΛ²Φ + T·P)⁻¹ ΦᵀΛ²Y for every cell, with any λ that is not given chosen by REML."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from tamcli.data.arrays import Array, run_starts
 from tamcli.effects.namespace import to_numpy
-from tamcli.models.additive.algebra import posterior, residual_squares, solution
+from tamcli.models.additive.algebra import posterior, residual_squares, solution, system
 from tamcli.models.additive.design import Penalty
 from tamcli.models.additive.normal import Normal
 
@@ -29,6 +31,8 @@ class Solution:
     """(cells,) T."""
     inflation: Array
     """(cells,) the residuals' long-run variance over their plain one; 1 where it was not judged."""
+    root: Callable[[], Array]
+    """Works out (cells, p, p) L, where LLᵀ is the coefficients' covariance."""
 
 
 def solve(
@@ -44,9 +48,19 @@ def solve(
         strength, inflation = _reml(penalty, rotated, owner, strength, steps)
     elif strength is None:
         strength = np.tile(penalty.strength, (len(gram), 1))
-    beta = solution(gram, ridge_of(penalty, gram, normal.counts, strength))
+    ridge = ridge_of(penalty, gram, normal.counts, strength)
+    beta = solution(gram, ridge)
     variance = residual_squares(gram, beta) / to_numpy(gram[:, 0, 0])
-    return Solution(penalty.unrotated(beta), variance, strength, normal.counts, inflation)
+    root = partial(_root, penalty, gram, ridge, variance)
+    return Solution(penalty.unrotated(beta), variance, strength, normal.counts, inflation, root)
+
+
+def _root(penalty: Penalty, gram: Array, ridge: Array, variance: Array) -> Array:
+    root = np.linalg.inv(np.linalg.cholesky(to_numpy(system(gram, ridge)))).mT * np.sqrt(variance)[:, None, None]
+    for columns, vectors in penalty.rotations:
+        root[:, columns] = vectors @ root[:, columns]
+    root[:, penalty.fixed] = 0
+    return root
 
 
 def _reml(penalty: Penalty, normal: Normal, owner: Array, strength: Array | None, steps: int) -> tuple[Array, Array]:
