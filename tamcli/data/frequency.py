@@ -84,6 +84,8 @@ def _frequency(clock: Array) -> Duration:
 def _usual_step(ascending: Array) -> int:
     """The commonest gap; or, in sparse data, the divisor of all gaps if that is common too."""
     gaps = np.diff(ascending)
+    if len(gaps) and gaps.min() == gaps.max() > 0:
+        return int(gaps[0])
     gaps = gaps[gaps > 0]
     if not len(gaps):
         return 1

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from functools import lru_cache
 from typing import TypeVar
 
 from tamcli.data.duration import PATTERN, Duration
@@ -90,6 +91,7 @@ class FormulaError(SpecError):
 
 
 @lru_cache(maxsize=256)
+@lru_cache
 def parse_formula(text: str) -> Tree:
     parser = _Parser(text)
     target = parser.value()
@@ -104,6 +106,7 @@ def parse_formula(text: str) -> Tree:
     return Tree(target, terms, groups)
 
 
+@lru_cache
 def parse_value(text: str) -> Node:
     parser = _Parser(text)
     value = parser.value()
