@@ -1,12 +1,14 @@
 """Each effect's fit and predict beside tam-ml, and splines beside pyGAM too, on generated data.
 
-All get the same rows, the same term at its default size and a fixed penalty, and give points only. Each time is the best
-of the runs that start within a second, after one on a few rows. The errors, on held-out rows, are in units of the noise.
+All get the same rows, the same term at its default size and a fixed penalty, and give points only. A time is the best
+of the runs that start within a second, after one on a few rows. Errors are on held-out rows, in units of the noise.
 """
 
+import argparse
 import contextlib
 import io
 import statistics
+import sys
 import tempfile
 import time
 from datetime import datetime
@@ -14,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import arguments, best_of, dispatch, in_process, print_header, print_row
+from harness import best_of, dispatch, in_process, print_header, print_row
 
 SHAPES = {"long": (1, 100_000, 5_000), "many": (200, 365, 28)}
 """Series, and each one's rows to train on and to forecast."""
@@ -122,7 +124,8 @@ def pygam(path, term, horizon):
 
 
 def main():
-    parser = arguments(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has tam-ml and pyGAM")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--effects", nargs="+", choices=TERMS, default=list(TERMS))
     options = parser.parse_args()

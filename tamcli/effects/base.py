@@ -81,7 +81,7 @@ class Effect(Settings, ABC):
         return []
 
     def codes(self, learnt: Arrays, chunk: Chunk) -> Array:
-        """(tables, n) integers such that each run of the basis is table[:, code]. Only training rows are asked for."""
+        """(tables, n) integers such that each run of the basis is table[:, code]."""
         raise NotImplementedError
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array | bool:

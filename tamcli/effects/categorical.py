@@ -52,7 +52,7 @@ class Categorical(Effect):
         return np.ones(width) if self.topo == "nominal" else difference_penalty(width, self.p_order)
 
     def fill(self, learnt: Arrays, chunk: Chunk, out: Array) -> None:
-        level = self.codes(learnt, chunk)[0]
+        level = self._level(learnt, chunk)
         if self.topo == "fourier":
             harmonics(like(level * (2 * np.pi / max(1, len(learnt["levels"]))), out), out)
         else:
@@ -61,10 +61,16 @@ class Categorical(Effect):
             out[:, like(level < 0, out)] = 0 if self.topo == "fourier" else 1 / len(out)
 
     def tables(self, learnt: Arrays) -> list[Array]:
-        return [np.eye(self.width(learnt))] if self.topo != "fourier" and self.width(learnt) >= MANY_LEVELS else []
+        if self.topo == "fourier" or (count := len(learnt["levels"])) < MANY_LEVELS:
+            return []
+        return [np.column_stack([np.full(count, 1 / count), np.eye(count)])]
 
     def codes(self, learnt: Arrays, chunk: Chunk) -> Array:
-        return lookup(learnt["levels"], to_numpy(chunk.raw(self.inputs[0])))[None]
+        return self._level(learnt, chunk)[None] + 1
+
+    def _level(self, learnt: Arrays, chunk: Chunk) -> Array:
+        """(n,) in numpy, and -1 if unseen."""
+        return lookup(learnt["levels"], to_numpy(chunk.raw(self.inputs[0])))
 
     def unseen(self, learnt: Arrays, values: dict[Variable, Array]) -> Array:
         return lookup(learnt["levels"], values[self.inputs[0]]) < 0

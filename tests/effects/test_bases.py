@@ -220,6 +220,6 @@ def test_a_linear_tree_is_a_tree_and_its_tensor_with_a_line(slope):
 @pytest.mark.parametrize("text", ["t(x, u)", "t(x, max_leaves=9)", "c(g, topo=ordinal)"])
 def test_tables_and_codes_spell_the_basis(text):
     term = Term(text, g=np.arange(150))
-    values = [np.arange(150)[::-3]] if text[0] == "c" else [Z, U][: len(term.effect.inputs)]
+    values = [np.arange(160)[::-3]] if text[0] == "c" else [Z, U][: len(term.effect.inputs)]
     pairs = zip(term.effect.tables(term.learnt), term.effect.codes(term.learnt, term.chunk(*values)), strict=True)
     assert_same(np.vstack([table[:, codes] for table, codes in pairs]).T, term.basis(*values))
