@@ -43,8 +43,8 @@ class Sparse:
 
     @property
     def row_values(self) -> int:
-        """The numbers held for each row of a chunk, the target's included."""
-        return self.dense.width + 1 + 2 * len(self.tables)
+        """The numbers held for each row of a chunk, with room for the target and for the sums over runs."""
+        return self.dense.width + 1 + 2 * len(self.tables) + 10 * bool(self.tables)
 
     def grams(self, chunk: Chunk, stacks: list[Array], run: int | None) -> list[Array]:
         """Each (C, p + 1, p + 1), from the dense effects' weighted [Φ Y]ᵀ, (C, q + 1, R), and its sums over runs."""
