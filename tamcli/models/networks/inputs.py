@@ -43,6 +43,11 @@ def distinct_origins(rows: Rows) -> tuple[Rows, Array]:
     return rows[first], of_row
 
 
+def thinned(rows: Rows, most: int) -> Rows:
+    """At most so many of the rows, drawn by a fixed seed, in their order."""
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))] if len(rows) > most else rows
+
+
 def affordable(panel: Panel, seed: int) -> Panel:
     """All the series, or a random part of them that still holds more rows than training will draw."""
     count = max(1, int(panel.count * _LARGEST_PANEL / max(1, len(panel.target))))

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from types import ModuleType
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from tamcli.data.arrays import Arrays
+from tamcli.data.arrays import Arrays, within
 from tamcli.data.duration import Span
 from tamcli.data.panel import Panel
 from tamcli.errors import DataError, Problem
@@ -15,25 +15,30 @@ from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.models.base import Model
+from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast, Status
+from tamcli.models.networks.explanation import explain_network
 from tamcli.models.networks.rhythm import Rhythm
 from tamcli.models.networks.runtime import require_torch
 from tamcli.models.networks.settings import Training
 from tamcli.settings import SettingError
-
-Members = Annotated[int, Field(ge=1, le=64)]
 
 
 class Network(Model, Training):
     # The spec's key `lookback` is also the name of every model's method, so its field has an alias.
     model_config = ConfigDict(serialize_by_alias=True)
 
+    shares_mean: ClassVar[str]
+    """How to read the shares that `tam explain` gives its inputs."""
+
+    members: Annotated[int, Field(ge=1, le=64)] = 2
+    """Networks that differ by seed, and whose forecasts are averaged."""
     period: Span | None = None
     """The season, where it is not the frequency's natural one."""
 
     @abstractmethod
     def implementation(self) -> ModuleType:
-        """The module with its `fit`, `predict` and `build`, which imports torch."""
+        """The module with its `fit`, `predict` and `inspect`, which imports torch."""
 
     def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
         require_torch(self.kind, job.device)
@@ -54,6 +59,16 @@ class Network(Model, Training):
             return Forecast(point, np.full(len(rows), Status.SHORT_HISTORY, np.uint8), quantiles)
         forecast: Forecast = self.implementation().predict(self, learnt, job, panel, rows)
         return forecast
+
+    def explain(self, learnt: Arrays, inquiry: Inquiry) -> Explanation:
+        """Of the inquiry's rows or, without any, of the latest training rows, which `fit` inspected."""
+        if "series" not in learnt:
+            return Explanation(notes=("No series had enough history to train on, so it forecasts seasonal naive.",))
+        insight = within(learnt, "insight")
+        if inquiry.panel is not None and inquiry.rows is not None and len(inquiry.rows):
+            require_torch(self.kind, inquiry.job.device)
+            insight = self.implementation().inspect(self, learnt, inquiry.job, inquiry.panel, inquiry.rows)
+        return explain_network(learnt, insight, self.members, self.shares_mean)
 
     def rhythm(self, job: Job) -> Rhythm:
         return Rhythm.of(job.grid, self.period)

@@ -18,9 +18,8 @@ class AdamW:
         named = dict(network.named_parameters())
         self.parameters, self.clip, self.updates = list(named.values()), clip, 0
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
-        for parameter, view in zip(
-            self.parameters, self.weights.split([p.numel() for p in self.parameters]), strict=True
-        ):
+        views = torch.split(self.weights, [parameter.numel() for parameter in self.parameters])
+        for parameter, view in zip(self.parameters, views, strict=True):
             parameter.data = view.view_as(parameter)
         self.decay = torch.cat([p.new_full((p.numel(),), weight_decay * is_matrix(name)) for name, p in named.items()])
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)

@@ -80,7 +80,8 @@ class Trainer:
         best = weights.clone()
         for count in _stages(total):
             # The average over a stage shows where training has got to, without the jitter of a steady rate.
-            average, losses = torch.zeros_like(weights), []
+            average = torch.zeros_like(weights)
+            losses: list[Tensor] = []
             while len(losses) < count and not (losses and self._spent() > 1 - SETTLING):
                 losses.append(self._learn(older, 1.0))
                 average.lerp_(weights, 1 / len(losses))

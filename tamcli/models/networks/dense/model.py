@@ -12,7 +12,7 @@ from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.networks.dense.table import Table
 from tamcli.models.networks.inputs import declared_inputs
-from tamcli.models.networks.model import Members, Network
+from tamcli.models.networks.model import Network
 from tamcli.models.networks.settings import Count, Rate, Share, Width
 from tamcli.settings import Names
 
@@ -20,6 +20,8 @@ AUTO = "auto"
 
 
 class DenseModel(Network):
+    shares_mean = "A share is how far the forecast moves when that input is hidden: importance to the model, not cause."
+
     kind: Literal["dense"] = "dense"
     inputs: Names = [AUTO]
     """Formula variables. `auto` stands for summaries of the history, every declared input, and the calendar."""
@@ -28,7 +30,6 @@ class DenseModel(Network):
     hidden: Annotated[list[Width], Field(min_length=1, max_length=16)] = [128, 128]
     activation: Literal["linear", "relu", "gelu", "silu", "mish", "tanh", "sigmoid", "softmax"] = "silu"
     dropout: Share = 0.05
-    members: Members = 2
     batches: Count = 2400
     epochs: Count = 200
     batch_size: Count = 512

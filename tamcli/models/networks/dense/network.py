@@ -1,34 +1,32 @@
 """Fitting and running a dense network."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tamcli.data.arrays import Array, Arrays
+from tamcli.data.arrays import Array, Arrays, nested
 from tamcli.data.panel import Panel
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.models.forecast import Forecast
 from tamcli.models.networks.dense.features import Reader
+from tamcli.models.networks.dense.model import DenseModel
 from tamcli.models.networks.ensemble import load_members, train_members
-from tamcli.models.networks.inputs import affordable, input_status, output_levels, same_arrays
+from tamcli.models.networks.explanation import crossing_rate
+from tamcli.models.networks.inputs import affordable, input_status, output_levels, same_arrays, thinned
 from tamcli.models.networks.layers.pinball import pinball_loss
 from tamcli.models.networks.layers.stack import DenseStack
 from tamcli.models.networks.outputs import as_forecast, emphasis, scaled_target
 from tamcli.models.networks.runtime import torch_threads
 from tamcli.models.networks.training import Examples
 
-if TYPE_CHECKING:
-    from tamcli.models.networks.dense.model import DenseModel
-
 _FEW_ROWS, _TRAINING_ROWS = 60_000, 250_000
 _ROWS_AT_ONCE, _ROWS_IN_CACHE = 200_000, 2048
 
 
-def fit(model: "DenseModel", job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
+def fit(model: DenseModel, job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
     panel = affordable(whole, model.seed)
     rows, skipped = _training_rows(model, job, panel)
     if not len(rows):
@@ -52,10 +50,12 @@ def fit(model: "DenseModel", job: Job, whole: Panel, earlier: Arrays | None) -> 
     layout = ["kept", *(name for name in learnt if name.startswith("levels"))]
     before = earlier if earlier and same_arrays(earlier, learnt, layout) else None
     members = train_members(lambda: build(model, job, learnt), Examples(loss, age), model, model.members, before)
-    return learnt | members | {"skipped": np.array(skipped)}
+    latest = np.argsort(age, kind="stable")[:_ROWS_IN_CACHE]
+    insight = _insight(model, learnt | members, job, table[latest])
+    return learnt | members | nested({"insight": insight}) | {"skipped": np.array(skipped)}
 
 
-def predict(model: "DenseModel", learnt: Arrays, job: Job, panel: Panel, rows: Rows) -> Forecast:
+def predict(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Rows) -> Forecast:
     table, rhythm = model.table(job.scope), model.rhythm(job)
     outputs = np.zeros((len(rows), len(output_levels(job))))
     status = input_status(table.variables, learnt, panel, rows)
@@ -65,19 +65,40 @@ def predict(model: "DenseModel", learnt: Arrays, job: Job, panel: Panel, rows: R
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
             reader = Reader(job, rhythm, panel, rows[some])
-            pieces = torch.as_tensor(table.build(reader, learnt), device=job.device).split(_ROWS_IN_CACHE)
-            means = [torch.stack([network(piece) for network in networks]).mean(0) for piece in pieces]
-            outputs[some] = torch.cat(means).cpu().numpy()
+            pieces = torch.split(torch.as_tensor(table.build(reader, learnt), device=job.device), _ROWS_IN_CACHE)
+            outputs[some] = np.concatenate([_mean_output(networks, piece) for piece in pieces])
             level[some], scale[some] = reader.level_and_scale
     return as_forecast(job, panel, rows, outputs, level, scale, status)
 
 
-def build(model: "DenseModel", job: Job, learnt: Arrays) -> nn.Module:
+def inspect(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Rows) -> Arrays:
+    reader = Reader(job, model.rhythm(job), panel, thinned(rows, _ROWS_IN_CACHE))
+    return _insight(model, learnt, job, model.table(job.scope).build(reader, learnt))
+
+
+def _insight(model: DenseModel, learnt: Arrays, job: Job, table: Array) -> Arrays:
+    """How far the median moves when each input's columns are set to their usual value, which is 0."""
+    networks = load_members(lambda: build(model, job, learnt), learnt, model.members)
+    names, median = np.array(list(dict.fromkeys(learnt["names"])), str), output_levels(job).index(0.5)
+    masks = [np.append(True, learnt["names"] != name) for name in names]
+    with torch.inference_mode(), torch_threads(1):
+        outputs, *without = (
+            _mean_output(networks, torch.as_tensor(table * mask, device=job.device)) for mask in (True, *masks)
+        )
+    moves = np.array([np.abs(other - outputs)[:, median].mean() for other in without])
+    return {"inputs/names": names, "inputs/shares": moves / (moves.sum() or 1), "crossing_rate": crossing_rate(outputs)}
+
+
+def _mean_output(networks: list[nn.Module], table: Tensor) -> Array:
+    return torch.stack([network(table) for network in networks]).mean(0).cpu().numpy()
+
+
+def build(model: DenseModel, job: Job, learnt: Arrays) -> nn.Module:
     width, outputs = 1 + len(learnt["scalings"]), len(output_levels(job))
     return DenseStack(width, model.hidden, outputs, model.activation, model.dropout).to(job.device)
 
 
-def _training_rows(model: "DenseModel", job: Job, panel: Panel) -> tuple[Rows, int]:
+def _training_rows(model: DenseModel, job: Job, panel: Panel) -> tuple[Rows, int]:
     """Rows whose series had moved by their origin, and the number left out for a missing known-future input."""
     rows = job.training_rows(panel, job.origins_per_target(panel, _TRAINING_ROWS))
     if job.every and 0 < len(rows) < _FEW_ROWS:
@@ -85,9 +106,9 @@ def _training_rows(model: "DenseModel", job: Job, panel: Panel) -> tuple[Rows, i
         anytime = replace(job, every=None)
         others = anytime.training_rows(panel, anytime.origins_per_target(panel, _TRAINING_ROWS // 2))
         rows = rows[np.arange(max(len(rows), len(others))) % len(rows)]
-        rows = Rows(*(np.append(getattr(rows, name), getattr(others, name)) for name in ("series", "origin", "time")))
-    if len(rows) > _TRAINING_ROWS:
-        rows = rows[np.sort(np.random.default_rng(model.seed).choice(len(rows), _TRAINING_ROWS, replace=False))]
+        series, origin, time = np.hstack([(some.series, some.origin, some.time) for some in (rows, others)])
+        rows = Rows(series, origin, time)
+    rows = thinned(rows, _TRAINING_ROWS)
     complete, position = np.ones(len(rows), bool), panel.position(rows.series, rows.time)
     for name in model.future_inputs(job.scope):
         complete &= ~np.isnan(panel.columns[name][position])

@@ -21,7 +21,7 @@ class InterpretableAttention(nn.Module):
         Returns the output, shaped like `asking`, and the weights (windows, steps, time).
         """
         (windows, steps, width), time = asking.shape, memory.shape[1]
-        keys, values = memory.split([width, self.size], -1)
+        keys, values = torch.split(memory, [width, self.size], -1)
         keys = keys.reshape(windows, time, self.heads, self.size).transpose(1, 2).flatten(0, 1)
         queries = self.query(asking).view(windows, steps, self.heads, self.size).transpose(1, 2).flatten(0, 1)
         later = queries.new_full((steps, time), -torch.inf).triu(time - steps + 1)

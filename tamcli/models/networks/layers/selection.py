@@ -59,7 +59,7 @@ class VariableSelection(nn.Module):
         rows, numbers = self._encode(values.reshape(-1, count), np.arange(count))
         summed = functional.embedding_bag(rows, folded.flatten(0, 1), mode="sum")
         summed = summed.addmm_(numbers, folded[:, SLOPE]).view(*values.shape[:2], -1)
-        hidden, skipped = summed.split([width, count], -1)
+        hidden, skipped = torch.split(summed, [width, count], -1)
         shift = self.first.bias if self.context is None else self.first.bias + self.context(context)
         scores: Tensor = self.gate(skipped, elu(hidden + shift))
         # A softmax over a short last axis is not vectorised.
@@ -75,6 +75,7 @@ class VariableSelection(nn.Module):
             return found.addcmul_(numbers[..., None], slopes[:, SLOPE, None].index_select(0, copy))
 
         folded = table @ self.each.first.weight
+        assert self.each.first.bias is not None
         hidden = elu(look_up(folded + self.each.first.bias, folded))
         outputs: Tensor = self.each.gate(look_up(table, table), hidden, copy)
         return outputs.flatten(0, 1)

@@ -54,7 +54,7 @@ def backfit(model: NeuralAdditive, job: Job, panel: Panel) -> Arrays:
     turns = model.rounds * len(effects)
     with task("Training a network", turns) as advance, torch_threads(1):
         for turn, number in enumerate([*effects] * model.rounds):
-            effect, network, key = effects[number], networks[number], f"training/{formula.names[number]}/curve"
+            effect, network, key = effects[number], networks[number], f"curves/{formula.names[number]}"
             examples = _examples(_partial_residuals(model, formula, learnt, sample, number), effect, age)
             trainer = Trainer(network, examples, model, model.seed + turn, advance, model.seconds / turns)
             curves[key] = trainer.train(curves.get(key))

@@ -1,11 +1,13 @@
 """The settings of `kind: neural`. Once fitted it is an additive model, which forecasts without torch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
+import polars as pl
 from pydantic import Field
 
-from tamcli.data.arrays import Arrays
+from tamcli.data.arrays import Arrays, within
 from tamcli.data.panel import Panel
 from tamcli.effects.formula import compile_formula
 from tamcli.effects.neural import Neural
@@ -13,6 +15,8 @@ from tamcli.formula.job import Job
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.additive.model import Additive
+from tamcli.models.explanation import Explanation, Inquiry
+from tamcli.models.networks.explanation import training_curves
 from tamcli.models.networks.runtime import require_torch
 from tamcli.models.networks.settings import Count, Rate, Training
 from tamcli.settings import SettingError
@@ -37,3 +41,8 @@ class NeuralAdditive(Additive, Training):
         from tamcli.models.networks.neural.backfitting import backfit
 
         return backfit(self, job, panel)
+
+    def explain(self, learnt: Arrays, inquiry: Inquiry) -> Explanation:
+        additive = super().explain(learnt, inquiry)
+        curves = [training_curves(name, curve) for name, curve in within(learnt, "curves").items()]
+        return replace(additive, curves=pl.concat([additive.curves, *curves], how="diagonal_relaxed"))

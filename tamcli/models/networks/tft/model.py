@@ -12,7 +12,7 @@ from tamcli.formula.job import Job
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.networks.inputs import declared_inputs
-from tamcli.models.networks.model import Members, Network
+from tamcli.models.networks.model import Network
 from tamcli.models.networks.settings import Count, Rate, Share, Width
 from tamcli.settings import SettingError
 
@@ -21,6 +21,8 @@ _LONGEST_LOOKBACK, _LONGEST_DEFAULT = 10_000, 168
 
 
 class Tft(Network):
+    shares_mean = "A share is the input's mean selection weight: importance to the model, not cause."
+
     kind: Literal["tft"] = "tft"
     window: Annotated[Span | None, Field(alias="lookback")] = None
     hidden: Width = 32
@@ -32,7 +34,6 @@ class Tft(Network):
     """Whether the decoder is told the target's newest known value at each step's phase of each season."""
     shared_windows: Annotated[int, Field(ge=1, le=64)] | None = None
     """How many overlapping windows share a pass of the encoder in training."""
-    members: Members = 2
     batches: Count = 1600
     epochs: Count = 100
     batch_size: Count = 32

@@ -19,7 +19,6 @@ from tamcli.models.networks.layers.transformer import Stretches
 from tamcli.models.networks.rhythm import YEAR, value_at
 from tamcli.models.networks.tft.model import SEASONS_AVERAGED, Tft
 
-
 _CYCLES = {"time_of_day": DAY, "day_of_week": 7 * DAY, "month": YEAR}
 _LARGEST_INPUT, _LARGEST_TARGET = 8.0, 30.0
 
