@@ -7,6 +7,8 @@ from tamcli.errors import CheckFailed, DataError, LeakageError, ModelFileError, 
 from tamcli.version import __version__
 
 if TYPE_CHECKING:
+    from tamcli.authoring.init import init
+    from tamcli.authoring.search import search
     from tamcli.engine.backtest import backtest
     from tamcli.engine.check.run import schema_check
     from tamcli.engine.fit import fit
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from tamcli.engine.modelfile import load_model, save_model
     from tamcli.engine.predict import predict
     from tamcli.engine.update import update
-    from tamcli.search.init import init
     from tamcli.spec.load import load_spec
     from tamcli.spec.spec import Spec
 
@@ -24,12 +25,13 @@ _HOMES = {
     "Spec": "spec.spec",
     "backtest": "engine.backtest",
     "fit": "engine.fit",
-    "init": "search.init",
+    "init": "authoring.init",
     "load_model": "engine.modelfile",
     "load_spec": "spec.load",
     "predict": "engine.predict",
     "save_model": "engine.modelfile",
     "schema_check": "engine.check.run",
+    "search": "authoring.search",
     "update": "engine.update",
 }
 
@@ -52,6 +54,7 @@ __all__ = [
     "predict",
     "save_model",
     "schema_check",
+    "search",
     "update",
 ]
 

@@ -36,8 +36,8 @@ def init(
     quiet: Quiet = False,
 ) -> None:
     """Write a strong, commented spec for the data."""
+    from tamcli.authoring.writing import refuse_existing
     from tamcli.report.drafts import print_init
-    from tamcli.search.writing import refuse_existing
 
     with running(json, quiet):
         refuse_overwriting(output, data)

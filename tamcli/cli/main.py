@@ -14,6 +14,7 @@ from tamcli.cli.json_schema import json_schema
 from tamcli.cli.predict import predict
 from tamcli.cli.running import BUG
 from tamcli.cli.schema_check import schema_check
+from tamcli.cli.search import search
 from tamcli.cli.update import update
 from tamcli.version import __version__
 
@@ -31,6 +32,7 @@ for command in (
     predict,
     update,
     backtest,
+    search,
     json_schema,
 ):
     app.command()(command)

@@ -18,6 +18,7 @@ from tamcli.formula.transforms import TRANSFORMS
 from tamcli.formula.variables import Source, Variable
 from tamcli.settings import explain_error
 
+AUTO = ("auto", "AutoPipe")
 _LITERALS = {"true": True, "false": False, "none": None}
 _CALENDAR_CATEGORIES = [Calendar(name) for name in ("time_of_day", "day_of_week", "day_of_month", "month")]
 
@@ -71,6 +72,8 @@ def _effect(node: Node, scope: Scope) -> Effect:
         return _called(EFFECTS[node.function.name], node, scope)
     if isinstance(node, Call) and node.function.name not in (*PARAMETERS, *TRANSFORMS) and not scope.given(node):
         name = node.function.name
+        if name in AUTO:
+            raise FormulaError(node, f"only tam search accepts {name}()", "Run it, and use the spec that it writes.")
         raise FormulaError(
             node.function, f"there is no effect '{name}'", did_you_mean(name, [*EFFECTS, *PARAMETERS, *TRANSFORMS])
         )

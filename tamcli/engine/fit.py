@@ -42,7 +42,7 @@ def fit(
 
 def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
     """Fit on what was known at each series' `end`."""
-    panel, end = _as_of(panel, end, spec.hierarchy)
+    panel, end = as_of(panel, end, spec.hierarchy)
     series = {"first": panel.first, "trained": end, "clock": end, "negative": first_negative(panel)}
     model = FittedModel(spec, panel.grid, as_text(panel.keys), panel.levels, series, _survey(panel), {}, {}, device)
     plan, job = model.plan, model.job
@@ -83,7 +83,7 @@ def _rebuild_drift(model: FittedModel, walk: Walk) -> None:
     model.states.update({name: without_pending(states[name]) for name in drifting})
 
 
-def _as_of(panel: Panel, end: Array, hierarchy: Chains) -> tuple[Panel, Array]:
+def as_of(panel: Panel, end: Array, hierarchy: Chains) -> tuple[Panel, Array]:
     """Nothing later is left, not even the name of a series or of a level."""
     known = panel.until(end)
     if not (begun := known.last_target > NEVER).any():

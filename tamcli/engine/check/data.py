@@ -10,6 +10,7 @@ from tamcli.engine.frames import time_column
 from tamcli.engine.predict import missing_inputs
 from tamcli.engine.turns import Turns, make_walk, run_origin
 from tamcli.errors import Problem
+from tamcli.formula.history import Lag, Last
 from tamcli.formula.job import Job
 from tamcli.models.forecast import MIN_HISTORY
 from tamcli.spec.plan import Plan
@@ -49,7 +50,9 @@ def gaps(panel: Panel) -> Findings:
 
 def history(plan: Plan, job: Job, panel: Panel) -> Findings:
     """Whether there is enough to fit on."""
-    needed = plan.lookback(job) + MIN_HISTORY
+    # Windows and seasons make do with what there is; a lag cannot.
+    variables = [getattr(one, "inner", one) for model in plan.models.values() for one in model.variables(job.scope)]
+    needed = MIN_HISTORY + max((one.lookback(job.grid) for one in variables if isinstance(one, Lag | Last)), default=0)
     short = np.flatnonzero(panel.last_target - panel.first + 1 < needed)
     if not len(short):
         return [], []

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import yaml
@@ -24,6 +25,8 @@ class Draft:
     values: dict[str, Any]
     comments: dict[KeyPath, str] = field(default_factory=dict)
     """Each goes above the key at its path; the empty path is the top of the file."""
+    original: str = ""
+    """The same values as the user wrote them, to be kept as they are."""
 
     @property
     def spec(self) -> Spec:
@@ -31,7 +34,7 @@ class Draft:
 
     @property
     def text(self) -> str:
-        return "\n".join([*self._comment((), ""), *self._block(self.values, (), "")]) + "\n"
+        return self.original or "\n".join([*self._comment((), ""), *self._block(self.values, (), "")]) + "\n"
 
     def save(self, path: str | PathLike[str]) -> None:
         write_files({Path(path): lambda draft: draft.write_text(self.text, "utf-8")})
@@ -52,7 +55,10 @@ class Draft:
 
     def _comment(self, path: KeyPath, indent: str) -> Iterator[str]:
         for line in self.comments.get(path, "").splitlines():
-            yield f"{indent}# {''.join(letter if letter.isprintable() else '?' for letter in line)}".rstrip()
+            shown = "".join(letter if letter.isprintable() else "?" for letter in line)
+            yield from wrap(
+                shown, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ", break_on_hyphens=False
+            )
 
 
 def refuse_existing(path: Path | None, force: bool) -> None:

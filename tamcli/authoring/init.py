@@ -5,6 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from tamcli.authoring.discovery import Ask, Names, Roles, discover, split_names
+from tamcli.authoring.recipe import portfolio
+from tamcli.authoring.traits import Traits
+from tamcli.authoring.writing import Draft, inline
 from tamcli.data.leaks import find_leaks
 from tamcli.data.reading.options import FileOptions
 from tamcli.data.reading.preview import preview
@@ -12,10 +16,6 @@ from tamcli.data.reading.source import Source
 from tamcli.engine.inputs import read_panel
 from tamcli.errors import DataError, Problem, UsageError
 from tamcli.runtime.progress import note
-from tamcli.search.discovery import Ask, Names, Roles, discover, split_names
-from tamcli.search.recipe import portfolio
-from tamcli.search.traits import Traits
-from tamcli.search.writing import Draft, inline
 from tamcli.spec.load import load_spec
 from tamcli.spec.plan import make_job, make_plan
 from tamcli.spec.spec import Spec
@@ -109,4 +109,4 @@ def _unused_comment(names: list[str]) -> str:
     if not names:
         return ""
     listed = ", ".join(map(inline, names[:_SHOWN_UNUSED])) + (", ..." if len(names) > _SHOWN_UNUSED else "")
-    return f"Not used: {listed}\nDeclare one under schema.inputs as known-future only if you will have it for the whole horizon."
+    return f"Not used: {listed}\nDeclare one as known-future only if you will have it for the whole horizon."

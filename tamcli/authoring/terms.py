@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from tamcli.authoring.traits import YEAR, Column, Traits
 from tamcli.data.duration import DAY, Duration
 from tamcli.formula.parser import quoted
 from tamcli.models.networks.rhythm import Rhythm
-from tamcli.search.traits import YEAR, Column, Traits
 
 MAX_LEVELS = 200
 """A category with more would cost more than it tells."""

@@ -3,9 +3,9 @@
 from importlib.util import find_spec
 from typing import Any
 
-from tamcli.search.terms import Terms
-from tamcli.search.traits import Traits
-from tamcli.search.writing import Draft
+from tamcli.authoring.terms import Terms
+from tamcli.authoring.traits import Traits
+from tamcli.authoring.writing import Draft
 
 
 def portfolio(traits: Traits) -> Draft:
