@@ -21,6 +21,7 @@ from tamcli.engine.inputs import read_panel
 from tamcli.engine.model import FittedModel
 from tamcli.engine.period import Period, choose_period
 from tamcli.engine.turns import make_walk
+from tamcli.engine.weights import merged_weights, weights_frame
 from tamcli.evaluation.backtest import Backtest, evaluate
 from tamcli.evaluation.saved_run import find_saved_run
 from tamcli.evaluation.trial import BASELINE, Trial
@@ -41,6 +42,7 @@ class _Scored:
     frames: dict[str, pl.DataFrame]
     crossings: dict[str, int]
     skipped: int
+    weights: pl.DataFrame
 
 
 def backtest(
@@ -97,6 +99,7 @@ def run_trial(spec: Spec, panel: Panel, period: Period, device: str) -> Trial:
         crossings=dict(crossings),
         skipped=sum(scored.skipped for scored in stretches),
         provenance={"version": __version__, "spec": fingerprint(spec.to_dict()), "data": data_fingerprint(panel)},
+        tables={"weights": merged_weights([scored.weights for scored in stretches])},
     )
 
 
@@ -125,7 +128,7 @@ def _walk(fitted: FittedModel, data: Panel, period: Period, numbers: Array) -> I
         crossings = {name: int(one.crossed[kept].sum()) for name, one in forecasts.items() if one.crossed is not None}
         skipped = period.scores(lacking) & (lacking.time <= panel.last[lacking.series])
         yield (
-            _Scored(rows.series, frames, crossings, int(skipped.sum())),
+            _Scored(rows.series, frames, crossings, int(skipped.sum()), weights_frame(plan, walk, forecasts, kept)),
             len(numbers) * len(stretch.origins) / len(is_scored),
         )
 
