@@ -110,7 +110,9 @@ class Correction(Layer):
             known = (rows["stream"] >= 0) & ~np.isnan(walk.hindsight)
             truth = _standardised(walk.hindsight[known], base.forecast.point[known], rows["unit"][known])
             losses = referee.surprise(truth, rows["candidates"][known])
-            learnt["handicaps"] = referee.handicaps(losses, rows["stream"][known] % streams.count, streams.count)
+            learnt["handicaps"] = referee.handicaps(
+                losses, rows["stream"][known] % streams.count, streams.count, walk.known_series
+            )
         state = self.start(learnt, walk.known_series)
         return learnt, state, self.run(learnt, state, walk, reads)
 

@@ -9,12 +9,16 @@ from tamcli.data.arrays import Array
 
 MEMORY = 0.96
 """Each new error fades a stream's older ones by this."""
-FREEDOM = 4.0
+FREEDOM = 2.0
 EAGERNESS = 0.5
 """Errors are correlated, so each counts as this much of an independent one."""
 WARMUP_ERRORS = 100
 """The warm-up counts as at most this many errors."""
-LARGEST_HANDICAP = 5.0
+LARGEST_HANDICAP = 6.0
+LEAST_GAIN = 0.01
+"""A correction that gains less than this on each error, about 3% of the squared error, is not worth its noise."""
+BURDEN_OF_PROOF = 4.0
+"""The least handicap of a correction in streams that have seen next to nothing."""
 
 
 def surprise(truth: Array, corrections: Array) -> Array:
@@ -38,10 +42,18 @@ def shares(losses: Array) -> Array:
     return odds / (1 + odds @ np.ones(odds.shape[1]))[:, None]
 
 
-def handicaps(losses: Array, group: Array, groups: int) -> Array:
-    """(groups, 1 + F) the losses that every series starts with, from the (n, 1 + F) of the warm-up."""
+def handicaps(losses: Array, group: Array, groups: int, series: int) -> Array:
+    """(groups, 1 + F) the losses that every series starts with, from the (n, 1 + F) of the warm-up.
+
+    The warm-up flatters corrections, since its base is older than the one that they will serve. So short series,
+    however many, can only vote against them: each stream must then show on its own errors that one helps.
+    """
     counts = np.bincount(group, minlength=groups)[:, None]
     totals = np.column_stack([np.bincount(group, column, groups) for column in losses.T])
     mean = (totals + WARMUP_ERRORS * losses.sum(0) / max(1, len(losses))) / (counts + WARMUP_ERRORS)
-    worth = min(WARMUP_ERRORS, len(losses) / groups)
-    return np.minimum(worth * (mean - mean.min(1, keepdims=True)), LARGEST_HANDICAP)
+    each = len(losses) / (groups * series)
+    best = mean[:, 1:].min(1, keepdims=True)
+    harm = min(WARMUP_ERRORS * np.sqrt(series), len(losses) / groups) * (best + LEAST_GAIN - mean[:, :1])
+    least = max(BURDEN_OF_PROOF * (1 - 2 * each / WARMUP_ERRORS), -LARGEST_HANDICAP)
+    behind = np.minimum(min(each, WARMUP_ERRORS) * (mean[:, 1:] - best), LARGEST_HANDICAP)
+    return np.column_stack([np.zeros(groups), np.clip(harm, least, LARGEST_HANDICAP) + behind])
