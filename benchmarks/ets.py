@@ -1,5 +1,6 @@
 """`ets` beside statsforecast's AutoETS on M3 monthly: from a frame in memory to 18 months of point forecasts."""
 
+import multiprocessing
 from datetime import date
 
 import polars as pl
@@ -35,6 +36,8 @@ def theirs(path):
     from statsforecast import StatsForecast
     from statsforecast.models import AutoETS
 
+    # A forked process hangs in polars.
+    multiprocessing.set_start_method("spawn")
     past, test = split(path)
     peer = StatsForecast([AutoETS(season_length=12, alias="forecast")], freq="1mo", n_jobs=-1)
     seconds, forecast = best_of(1, lambda: peer.forecast(HORIZON, past, id_col="series", time_col="date"))
