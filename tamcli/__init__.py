@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tamcli.authoring.search import search
     from tamcli.engine.backtest import backtest
     from tamcli.engine.check.run import schema_check
+    from tamcli.engine.explain import explain
     from tamcli.engine.fit import fit
     from tamcli.engine.model import FittedModel
     from tamcli.engine.modelfile import load_model, save_model
@@ -24,6 +25,7 @@ _HOMES = {
     "FittedModel": "engine.model",
     "Spec": "spec.spec",
     "backtest": "engine.backtest",
+    "explain": "engine.explain",
     "fit": "engine.fit",
     "init": "authoring.init",
     "load_model": "engine.modelfile",
@@ -47,6 +49,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "backtest",
+    "explain",
     "fit",
     "init",
     "load_model",

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from tamcli.cli.backtest import backtest
+from tamcli.cli.explain import explain
 from tamcli.cli.fit import fit
 from tamcli.cli.init import init
 from tamcli.cli.json_schema import json_schema
@@ -32,6 +33,7 @@ for command in (
     predict,
     update,
     backtest,
+    explain,
     search,
     json_schema,
 ):

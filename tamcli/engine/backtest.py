@@ -14,6 +14,7 @@ from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source
 from tamcli.data.times import Moment
 from tamcli.engine.entries import run_entries, sound
+from tamcli.engine.explain_tables import effects_overview
 from tamcli.engine.fingerprint import data_fingerprint, fingerprint
 from tamcli.engine.fit import fit_panel
 from tamcli.engine.frames import actual_column, forecast_columns, history_frame, key_columns, row_columns, time_column
@@ -21,7 +22,7 @@ from tamcli.engine.inputs import read_panel
 from tamcli.engine.model import FittedModel
 from tamcli.engine.period import Period, choose_period
 from tamcli.engine.turns import make_walk
-from tamcli.engine.weights import merged_weights, weights_frame
+from tamcli.engine.weights import mean_weights, merged_weights, weights_frame
 from tamcli.evaluation.backtest import Backtest, evaluate
 from tamcli.evaluation.saved_run import find_saved_run
 from tamcli.evaluation.trial import BASELINE, Trial
@@ -99,7 +100,10 @@ def run_trial(spec: Spec, panel: Panel, period: Period, device: str) -> Trial:
         crossings=dict(crossings),
         skipped=sum(scored.skipped for scored in stretches),
         provenance={"version": __version__, "spec": fingerprint(spec.to_dict()), "data": data_fingerprint(panel)},
-        tables={"weights": merged_weights([scored.weights for scored in stretches])},
+        tables={
+            "weights": merged_weights([scored.weights for scored in stretches]),
+            "effects": effects_overview(model),
+        },
     )
 
 
@@ -126,9 +130,10 @@ def _walk(fitted: FittedModel, data: Panel, period: Period, numbers: Array) -> I
             for name, forecast in forecasts.items()
         }
         crossings = {name: int(one.crossed[kept].sum()) for name, one in forecasts.items() if one.crossed is not None}
+        weights = weights_frame(plan, panel.grid, panel.time_type, mean_weights(plan, walk, forecasts, kept))
         skipped = period.scores(lacking) & (lacking.time <= panel.last[lacking.series])
         yield (
-            _Scored(rows.series, frames, crossings, int(skipped.sum()), weights_frame(plan, walk, forecasts, kept)),
+            _Scored(rows.series, frames, crossings, int(skipped.sum()), weights),
             len(numbers) * len(stretch.origins) / len(is_scored),
         )
 

@@ -12,6 +12,7 @@ from tamcli.data.panel import NEVER, Panel
 from tamcli.data.reading.load import Source
 from tamcli.data.times import Moment, last_step_of
 from tamcli.engine.entries import bounded, readings, run_entries, run_models
+from tamcli.engine.explain_digest import digest
 from tamcli.engine.inputs import read_panel
 from tamcli.engine.model import FittedModel, first_negative
 from tamcli.engine.ranges import training_ranges
@@ -64,6 +65,7 @@ def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
                 model.states[name] = without_pending(state)
                 forecasts[name] = bounded(model, walk, forecast, stage.layer.adds_up)
                 advance(1)
+            model.training.update(nested({"digest": digest(plan, walk, forecasts)}))
         for name, entry in plan.models.items():
             model.learnt[name] = entry.fit(job, panel, model.learnt.get(name))
             if skipped := int(model.learnt[name].get("skipped", 0)):

@@ -13,6 +13,7 @@ from tamcli.data.grid import Grid
 from tamcli.data.keys import as_text, match_series
 from tamcli.data.panel import NEVER, Panel
 from tamcli.formula.job import Job
+from tamcli.runtime.device import check_device
 from tamcli.spec.plan import Plan, make_job, make_plan
 from tamcli.spec.spec import Spec
 from tamcli.stack.feedback import without_pending
@@ -37,6 +38,9 @@ class FittedModel:
     """For each layer."""
     device: str = "cpu"
     """Where this run computes; it is not stored."""
+
+    def __post_init__(self) -> None:
+        check_device(self.device)
 
     @cached_property
     def plan(self) -> Plan:

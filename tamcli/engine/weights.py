@@ -3,29 +3,33 @@
 import numpy as np
 import polars as pl
 
-from tamcli.data.arrays import Array, distinct, lookup
-from tamcli.engine.frames import time_column
+from tamcli.data.arrays import Array, Arrays, distinct, lookup
+from tamcli.data.grid import Grid
 from tamcli.models.forecast import Forecast
 from tamcli.spec.plan import Plan
 from tamcli.stack.walk import Walk
 
 
-def weights_frame(plan: Plan, walk: Walk, forecasts: dict[str, Forecast], some: Array | slice) -> pl.DataFrame:
-    """`layer`, `origin`, `name` and `weight`: at each origin, the mean over those of the walk's rows."""
+def mean_weights(plan: Plan, walk: Walk, forecasts: dict[str, Forecast], some: Array | slice) -> Arrays:
+    """The `origins` of those of the walk's rows, and at each the mean of all the layers' `weights`, side by side."""
+    layers: list[Array] = [forecasts[layer].weights for layer in plan.stages if plan.outlines[layer].weight_names]
+    if not layers:
+        return {}
     origins = distinct(walk.rows.origin[some])
     cell = lookup(origins, walk.rows.origin[some])
-    counts, stamps = np.bincount(cell), time_column(walk.panel, origins, "origin")
+    sums = [np.bincount(cell, column[some]) for weights in layers for column in weights.T]
+    return {"origins": origins, "weights": np.array(sums).T / np.bincount(cell)[:, None]}
 
-    def one(layer: str, name: str, values: Array) -> pl.DataFrame:
-        means = pl.Series("weight", np.bincount(cell, values) / counts, pl.Float64)
-        frame = pl.DataFrame([stamps, means]).with_columns(layer=pl.lit(layer), name=pl.lit(name))
-        return frame.select("layer", "origin", "name", "weight")
 
-    frames = [one("", "", np.zeros(len(cell))).clear()]
-    for layer in plan.stages:
-        weights: Array = forecasts[layer].weights
-        frames += [one(layer, name, weights[some, i]) for i, name in enumerate(plan.outlines[layer].weight_names)]
-    return pl.concat(frames)
+def weights_frame(plan: Plan, grid: Grid, time_type: pl.DataType, means: Arrays) -> pl.DataFrame:
+    """`layer`, `origin`, `name` and `weight`, from `mean_weights`."""
+    pairs = [(layer, name) for layer in plan.stages for name in plan.outlines[layer].weight_names]
+    names = pl.DataFrame(pairs, {"layer": pl.String, "name": pl.String}, orient="row")
+    origins = grid.column(means.get("origins", np.empty(0, np.int64)), time_type).to_frame("origin")
+    weight = pl.Series(np.ravel(means.get("weights", [])), dtype=pl.Float64)
+    return origins.join(names, how="cross", maintain_order="left_right").select(
+        "layer", "origin", "name", weight=weight
+    )
 
 
 def merged_weights(stretches: list[pl.DataFrame]) -> pl.DataFrame:

@@ -34,5 +34,5 @@ class Trial:
     provenance: dict[str, str]
     """Our version and the fingerprints of the spec and the data."""
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """What models and layers tell of themselves. `effects` has model, effect, x, value and se; `weights` has layer,
-    origin, name and weight (an expert's share or a coefficient, averaged over streams)."""
+    """What models and layers tell of themselves. `effects` is as in `tam explain`, for one curve each; `weights` has
+    layer, origin, name and weight (an expert's share or a coefficient, averaged over streams)."""

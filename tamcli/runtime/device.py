@@ -28,8 +28,8 @@ def check_device(device: str) -> None:
 
 
 def on_device(values: Any, device: str) -> Any:
-    """A numpy array as it is on `cpu`, and as a tensor elsewhere, even on `cpu:0`."""
-    if device == "cpu":
+    """A numpy array as it is on `cpu`, and as a tensor elsewhere, even on `cpu:0`. `mps` has no float64."""
+    if device == "cpu" or device.startswith("mps"):
         return values
     import torch
 

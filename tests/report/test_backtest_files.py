@@ -29,7 +29,8 @@ GATES = {"mape": Gate(max=0.1), "mae": Gate(max=99, max_vs_baseline=1)}
 def oddly_named():
     trial = make_trial([ODD, "b"], target=ODD + "\x00", feature=ODD, models=[ODD, "final"], stride=6)
     origins = trial.rows["origin"].unique().sort()
-    effects = {"model": ODD, "effect": [ODD, ODD, "s(x)", "s(x)"], "x": [ODD, "b", "1", "2"], "value": 1.0, "se": 0.1}
+    effects = {"model": ODD, "effect": [ODD, ODD, "s(x)", "s(x)"], "value": 1.0, "se": 0.1}
+    effects |= {"level": [ODD, "b", None, None], "x": [None, None, 1.0, 2.0]}
     weights = pl.DataFrame({"layer": ODD, "origin": origins, "name": ODD, "weight": 1.0})
     return evaluate(replace(trial, tables={"effects": pl.DataFrame(effects), "weights": weights}), GATES)
 

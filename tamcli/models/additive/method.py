@@ -22,10 +22,6 @@ class Method(Settings):
         """Whether the fit also gives each cell's `root`, for a joint fit to go on from."""
         return False
 
-    def is_exponential(self, target: Source) -> bool:
-        """Whether the forecast grows as exp(η), so that a line followed too far would make it absurd."""
-        return self.family in ("poisson", "gamma") or bool(set(target.transforms) - {"sqrt"})
-
     def check(self, target: Source, scope: Scope) -> None:
         if self.family != "gaussian" and self.loss != "square":
             raise SettingError(f"the {self.family} family has a loss of its own. Remove loss, or family.", "loss")

@@ -13,6 +13,7 @@ from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.additive.design import Design
+from tamcli.models.additive.explanation import explain_fit
 from tamcli.models.additive.limits import fitting_status
 from tamcli.models.additive.method import Method
 from tamcli.models.additive.pooled import fit_pooled
@@ -21,6 +22,7 @@ from tamcli.models.additive.sample import Sampler
 from tamcli.models.additive.scaling import Scaling
 from tamcli.models.additive.separate import fit_separately
 from tamcli.models.base import Model
+from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast
 
 
@@ -34,7 +36,7 @@ class Additive(Model, Method):
         return formula.variables
 
     def lookback(self, job: Job) -> int:
-        of_scale = 0 if self.pool == "none" else Scaling.lookback(compile_formula(self.formula, job.scope), job)
+        of_scale = 1 if self.pool == "none" else Scaling.lookback(compile_formula(self.formula, job.scope), job)
         return max(super().lookback(job), of_scale)
 
     def groups(self, scope: Scope) -> Sequence[Variable]:
@@ -54,12 +56,13 @@ class Additive(Model, Method):
         return self.solve(compile_formula(self.formula, job.scope), job, panel)
 
     def solve(self, formula: Formula, job: Job, panel: Panel) -> Arrays:
-        grouping, status = (
-            Grouping.learn(formula.groups, job, panel),
-            fitting_status(formula.target, self.family, panel),
-        )
+        grouping = Grouping.learn(formula.groups, job, panel)
+        status = fitting_status(formula.target, self.family, panel)
         fit = fit_separately if self.pool == "none" else fit_pooled
         return fit(Sampler(formula, self, job, grouping), panel, status) | grouping.arrays() | {"status": status}
 
     def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:
         return forecast(compile_formula(self.formula, job.scope), self, learnt, job, panel, rows, parts)
+
+    def explain(self, learnt: Arrays, inquiry: Inquiry) -> Explanation:
+        return explain_fit(compile_formula(self.formula, inquiry.job.scope), self, learnt, inquiry)

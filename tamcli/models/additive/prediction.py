@@ -1,6 +1,5 @@
 """Forecasts from fitted coefficients."""
 
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,14 +9,14 @@ from tamcli.effects.formula import Formula
 from tamcli.formula.grouping import Grouping
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
-from tamcli.formula.transforms import TRANSFORMS
 from tamcli.formula.variables import Variable
 from tamcli.models.additive.cells import Cells
 from tamcli.models.additive.design import Design
 from tamcli.models.additive.families import FAMILIES
+from tamcli.models.additive.links import in_target_units, inverse_of, over_ceiling
 from tamcli.models.additive.method import Method
 from tamcli.models.additive.reading import Reader
-from tamcli.models.additive.scaling import Scaling, Yardstick
+from tamcli.models.additive.scaling import Scaling
 from tamcli.models.additive.terms import terms
 from tamcli.models.forecast import Forecast, Status, status_of
 
@@ -51,17 +50,20 @@ def forecast(
         cells, cell, coefficients = _coefficients(learnt, cell, own, usable)
         order, ranges = cells.order, (learnt["low"][cell], learnt["high"][cell])
         inputs = {variable: column[order] for variable, column in inputs.items()}
-        found, cell = (
-            terms(design, cells, inputs, ranges, coefficients, job.device, with_parts),
-            cell.repeat(cells.counts),
-        )
-        level, scale = (yardstick.level[order], yardstick.scale[order]) if yardstick else (0.0, 1.0)
-        inverse = _inverse(formula, method, learnt["variance"][cell] * scale**2)
-        eta = found[:sets] if yardstick is None else Yardstick(level, scale).restore(found[:sets])
-        values[:, order] = inverse(eta) if inverse else eta
+        found = terms(design, cells, inputs, ranges, coefficients, job.device, with_parts)
+        cell, eta, scale = cell.repeat(cells.counts), found[:sets], np.float64(1)
+        if yardstick:
+            scale = yardstick.scale[order]
+            eta = yardstick.level[order] + scale * eta
+        inverse = inverse_of(formula.target, method, learnt["variance"][cell] * scale**2)
+        excess = over_ceiling(formula.target, method, learnt, cell, eta[0], panel, rows, order)
+        if excess is not None:
+            status[order] = np.maximum(status[order], np.uint8(Status.OUT_OF_RANGE) * (excess > 0))
+        held = eta if excess is None else eta - excess
+        values[:, order] = inverse(held) if inverse else held
         if parts is not None:
             centred = (found[sets:] - learnt["centres"][cell].T) * scale
-            parts[order] = (centred * _gain(inverse, eta[0], centred.sum(0)) if inverse else centred).T
+            parts[order] = (in_target_units(centred, inverse, eta[0], held[0]) if inverse else centred).T
     return Forecast(values[0], status, values[1:].T if sets > 1 else None, parts)
 
 
@@ -93,18 +95,3 @@ def _coefficients(learnt: Arrays, cell: Array, own: Array, usable: Array) -> tup
     cell, departure = cell[cells.order][cells.starts], lookup(learnt["own/cells"], cells.ids)
     departures = learnt["own/departures"][departure] * (departure >= 0)[:, None]
     return cells, cell, learnt["coefficients"][cell] + departures[:, None]
-
-
-def _inverse(formula: Formula, method: Method, variance: Array) -> Callable[[Array], Array] | None:
-    """From η to the target's units, if they differ. A quantile passes through a transform without bias."""
-    if method.family in FAMILIES:
-        return FAMILIES[method.family].mean
-    if not formula.target.transforms:
-        return None
-    return lambda eta: TRANSFORMS[formula.target.transforms[0]].mean(eta, variance * (method.loss != "pinball"))
-
-
-def _gain(inverse: Callable[[Array], Array], eta: Array, total: Array) -> Array:
-    """The slope of the chord from the forecast without any effect to the forecast: it shares that change among them."""
-    total = np.where(abs(total) < 1e-7, 1e-7, total)
-    return (inverse(eta) - inverse(eta - total)) / total

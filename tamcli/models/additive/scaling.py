@@ -27,8 +27,13 @@ from tamcli.models.additive.reading import Reader
 from tamcli.models.forecast import MIN_HISTORY
 from tamcli.models.networks.rhythm import Rhythm
 
+SCALE_SPANS = 4
+"""The scale multiplies every effect, so it must be steadier than a network needs: this many of its windows."""
+USUAL_CHANGES = 64
+"""The usual change of all the series counts for as much as this many of a series' own."""
 APART = 0.3
 """An input sets series apart if their means spread by this much of its spread inside a series."""
+SIGNED_SHARE = 0.1
 FLAG_SHARE = 0.25
 """An input that is 0 this often is a flag or a dose, whose 0 means the same everywhere."""
 
@@ -46,9 +51,6 @@ class Yardstick:
 
     def measure(self, values: Array) -> Array:
         return (values - self.level) * self.per_scale
-
-    def restore(self, measured: Array) -> Array:
-        return self.level + self.scale * measured
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Scaling:
     @staticmethod
     def lookback(formula: Formula, job: Job) -> int:
         rhythm = Rhythm.of(job.grid)
-        return rhythm.long + rhythm.season + max(source.delay for source in _sources(formula))
+        return SCALE_SPANS * rhythm.long + rhythm.season + 1 + max(source.delay for source in _sources(formula))
 
     @cached_property
     def rescaled(self) -> dict[Variable, Source]:
@@ -122,15 +124,20 @@ class Scaling:
         return Scaled(values, yardsticks[target], filled)
 
     def _of_target(self, source: Source, panel: Panel, rows: Rows) -> tuple[Array, Array]:
-        rhythm = self.rhythm
+        rhythm, window = self.rhythm, SCALE_SPANS * self.rhythm.long
         level = recent_level(source, panel, rows, rhythm.short)
-        change = recent_change(source, panel, rows, rhythm.long)
+        change = recent_change(source, panel, rows, window)
         if rhythm.season > 1:
-            seasonal = recent_change(source, panel, rows, rhythm.long, rhythm.season)
+            seasonal = recent_change(source, panel, rows, window, rhythm.season)
             change = np.where(np.isnan(seasonal), change, (change + seasonal) / 2)
-        own = np.clip((rows.origin - panel.first[rows.series]) / MIN_HISTORY, 0, 1) * ~np.isnan(change)
-        usual = self.usual[_sources(self.formula).index(source)] * _size(source, level)
+        # Few changes give a noisy scale, so it leans towards the usual one: wholly at first, later as a bounded factor.
+        count = np.clip(rows.origin - panel.first[rows.series], 0, window) * ~np.isnan(change)
+        share, own = self.usual[_sources(self.formula).index(source)], np.minimum(count / MIN_HISTORY, 1)
+        usual = share * _size(source, level)
         scale = own * np.nan_to_num(change) + (1 - own) * usual
+        if share:
+            lean = np.minimum(USUAL_CHANGES / (USUAL_CHANGES + count), 0.5)
+            scale *= np.clip(usual / (scale + 1e-150), 1 / 4, 4) ** lean
         return level, np.where(scale > 1e-12 * abs(level), scale, 0)
 
     def _of_input(self, source: Source, panel: Panel, rows: Rows) -> tuple[Array, Array]:
@@ -190,7 +197,10 @@ def _means(panel: Panel, values: Array) -> Array:
 
 
 def _usual_change(source: Source, panel: Panel) -> float:
+    """0 if the target takes both signs, since its level then says nothing of its size."""
     values = source.values(panel)
+    if not source.transforms and min(np.mean(values < 0), np.mean(values > 0)) > SIGNED_SHARE:
+        return 0.0
     changes = abs(np.diff(values, prepend=np.nan))
     changes[panel.starts[:-1][panel.lengths > 0]] = np.nan
     change, size = _means(panel, changes), _means(panel, _size(source, values))

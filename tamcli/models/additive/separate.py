@@ -10,6 +10,7 @@ from tamcli.effects.inputs import Survey
 from tamcli.models.additive.blocks import joined, series_blocks
 from tamcli.models.additive.design import Design
 from tamcli.models.additive.limits import refuse_if_too_large
+from tamcli.models.additive.links import ceilings
 from tamcli.models.additive.ranged import cell_penalty
 from tamcli.models.additive.reweighting import Fitter
 from tamcli.models.additive.sample import ROW_BUDGET, Sampler
@@ -38,9 +39,7 @@ def fit_separately(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
             fits = fitter.fit(sample, sampler.method, sampler.job.quantiles)
             learnt |= cell_arrays(design, fits, ids, (sample.low, sample.high), keep)
             learnt["coefficients"][..., 0] += centre[:, None]
-            if sampler.method.is_exponential(sampler.formula.target):
-                extremes = [sample.cells.reduce(extreme, sample.target) for extreme in (np.minimum, np.maximum)]
-                learnt["extremes"] = np.column_stack(extremes) + centre[:, None]
+            learnt |= ceilings(sampler.formula.target, sampler.method, sample, centre)
             learnt |= {"root": fits[0].solution.root()} if sampler.method.keeps_roots else {}
         advance(block.stop - block.start)
         return learnt

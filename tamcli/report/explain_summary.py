@@ -1,0 +1,122 @@
+"""An explanation as small tables, for the terminal and the HTML page alike."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from tamcli.engine.explain import Explained
+from tamcli.report.numbers import counted, moment, number, numbers, percent
+from tamcli.report.summary import Table
+
+MOST_TERMS = 30
+MOST_LEVELS = 5
+PERIODS = {"new": "since training", "warm-up": "in the warm-up", "training": "on training rows, which flatter it"}
+
+
+def title(result: Explained) -> str:
+    return f"Explanation of {result.summary['target']}"
+
+
+def extent(result: Explained) -> str:
+    facts = result.summary
+    sizes = f"{counted(facts['series'], 'series')}, {counted(facts['targets'], 'target')}"
+    return f"{sizes} from {facts['first']} to {facts['trained_until']}"
+
+
+def terms(result: Explained) -> pl.DataFrame:
+    """For each model and effect, means over its cells, the largest share first. `range` is from its lowest to highest."""
+    drawn = pl.col("x").is_not_null() | pl.col("level").is_not_null()
+    value = pl.col("value")
+    return (
+        result.effects.group_by("model", "series", "group", "effect", maintain_order=True)
+        .agg(
+            pl.col("share", "edf", "penalty").first(),
+            range=value.filter(drawn).max() - value.filter(drawn).min(),
+            value=value.filter(~drawn).first(),
+        )
+        .group_by("model", "effect", maintain_order=True)
+        .agg(pl.col("share", "edf", "penalty").mean(), pl.col("range", "value").median())
+        .sort(pl.col("share").abs(), descending=True, nulls_last=True, maintain_order=True)
+    )
+
+
+def terms_table(own: pl.DataFrame) -> Table:
+    """Of one model's `terms`."""
+    own = own.head(MOST_TERMS)
+    cells = {
+        "share": [percent(share) for share in own["share"]],
+        "range": [number(size) for size in own["range"]],
+        "value": [number(value) for value in own["value"]],
+        "edf": numbers(own["edf"], like=[10]),
+        "ap": numbers(own["penalty"], like=[10]),
+    }
+    columns = {name: texts for name, texts in cells.items() if own[name.replace("ap", "penalty")].count()}
+    sizes = own["share"].abs()
+    return Table(
+        {"effect": own["effect"].to_list()} | columns, bars=(sizes / sizes.max()).to_list() if sizes.sum() else []
+    )
+
+
+def weights_tables(result: Explained) -> Iterator[tuple[str, Table]]:
+    for (layer,), own in result.weights.partition_by("layer", as_dict=True).items():
+        weight = pl.col("weight")
+        rows = own.group_by("name", maintain_order=True).agg(
+            newest=weight.last(), mean=weight.mean(), least=weight.min(), most=weight.max()
+        )
+        rows = rows.sort(pl.col("newest").abs(), descending=True, maintain_order=True).head(2 * MOST_LEVELS)
+        columns = {name: numbers(rows[name], like=[1]) for name in rows.columns[1:]}
+        span = f"{moment(own['origin'][0])} to {moment(own['origin'][-1])}"
+        yield f"Weights of {layer}, {span}", Table({"weight": rows["name"].to_list()} | columns)
+
+
+def findings(result: Explained) -> tuple[str, pl.DataFrame]:
+    """The diagnostics of the period that says most: the new rows, unless they are few beside the others."""
+    errors = result.diagnostics.filter(pl.col("check") != "out-of-range")
+    sizes: dict[str, Any] = dict(errors.filter(name="step").group_by("period").agg(pl.col("rows").sum()).rows())
+    period = next((one for one in PERIODS if sizes.get(one, 0) * 10 > max(sizes.values(), default=0)), "new")
+    return PERIODS[period], errors.filter(period=period)
+
+
+def bias_table(errors: pl.DataFrame) -> Table:
+    """For each way to group the errors, the level where the bias stands out most from chance."""
+    strength = (pl.col("value").abs() / pl.col("mae") * pl.col("rows").sqrt()).fill_nan(0)
+    rows = errors.filter(check="bias").group_by("name", maintain_order=True).agg(pl.all().get(strength.arg_max()))
+    names = [level if name == "series" else f"{name}={level}" for name, level in rows.select("name", "level").rows()]
+    columns = {"rows": [f"{count:,}" for count in rows["rows"]]}
+    columns |= {"bias": numbers(rows["value"], signed=True, like=rows["mae"]), "MAE": numbers(rows["mae"])}
+    return Table({"most biased": names} | columns)
+
+
+def outside_table(result: Explained) -> Table | None:
+    rows = result.diagnostics.filter(pl.col("check") == "out-of-range", pl.col("value") > 0)
+    columns = {"column": rows["name"].to_list(), "outside": [percent(share) for share in rows["value"]]}
+    ends = {name: [number(end) for end in rows[name]] for name in ("low", "high")}
+    return Table(columns | ends) if rows.height else None
+
+
+def newest_forecasts(result: Explained) -> pl.DataFrame:
+    """The contributions of the first series' newest origin."""
+    assert result.contributions is not None
+    frame = result.contributions
+    keys = frame.columns[: frame.columns.index("origin")]
+    same = [frame.get_column(key).eq_missing(frame.get_column(key)[0]) for key in keys]
+    own = frame.filter(*same) if same else frame
+    return own.filter(pl.col("origin") == pl.col("origin").max())
+
+
+def contributions_table(result: Explained) -> tuple[str, Table]:
+    """Each term at the first and last step of `newest_forecasts`, beside its mean size over all the forecasts."""
+    assert result.contributions is not None
+    own, frame = newest_forecasts(result), result.contributions
+    sizes = {name: frame.get_column(name).abs().to_numpy().mean() for name in result.parts}
+    names = sorted((name for name in sizes if sizes[name]), key=lambda name: (name != "baseline", -sizes[name]))
+    like = [sizes[name] for name in names]
+    columns = {"term": [*names, "forecast"]}
+    for row in (own.row(0, named=True), own.row(-1, named=True)):
+        columns[f"step {row['step']}"] = numbers([row[name] for name in columns["term"]], like=like)
+    columns["usual size"] = [*numbers(like), ""]
+    keys = ", ".join(f"{key}={own[key][0]}" for key in frame.columns[: frame.columns.index("origin")])
+    heading = f"The forecast{keys and ' of '}{keys} from {moment(own['origin'][0])}"
+    replayed = " (replayed on training rows)" if result.summary["contributions"] == "training" else ""
+    return heading + replayed, Table(columns, marked=len(names))
