@@ -9,12 +9,14 @@ from tamcli.authoring.folds import Folds
 from tamcli.authoring.vocabulary import Term, spelt
 from tamcli.data.arrays import Array, starts_of
 from tamcli.effects.formula import compile_formula
+from tamcli.effects.inputs import Chunk
+from tamcli.models.additive.algebra import residual_squares, solution
 from tamcli.models.additive.design import Design, Penalty
 from tamcli.models.additive.normal import Normal
 from tamcli.models.additive.solve import Solution, solve
 
 CACHED_VALUES = 40_000_000
-PER_TERM, PER_COLUMN = 4e-4, 1e-5
+PER_TERM, PER_COLUMN = 6e-4, 3e-5
 """The share by which each must cut the error to earn its place."""
 _INTERCEPT, _TARGET = ("1",), ("~",)
 
@@ -41,6 +43,8 @@ class Scored:
     strengths: dict[Term, Array]
     residuals: Array
     """(C, R) of the later fold's model."""
+    weakest: list[Term]
+    """The terms, from the one that does least for its width."""
 
     @property
     def cost(self) -> float:
@@ -53,6 +57,9 @@ class Arena:
         self.weight = folds.present * 1.0
         self.counts = np.cumsum([folds.present[:, some].sum(1) for some in folds.segments[:2]], axis=0)
         self.evaluations = 0
+        self._trained = slice(folds.segments[1].stop)
+        values = {variable: column[:, self._trained].copy() for variable, column in folds.chunk.values.items()}
+        self._training_chunk = Chunk(values, folds.chunk.ranges)
         self._widths: dict[Term, int] = {}
         self._grams: dict[tuple[Term, Term], Array] = {}
         plain = (np.zeros(1), np.zeros(1, np.int64), np.zeros(1))
@@ -98,20 +105,37 @@ class Arena:
         errors = residuals.copy()
         errors[:, self.folds.segments[1]] = first[:, self.folds.segments[1]]
         chosen = {term: later.strength[:, some] for term, some in zip(terms, blocks[1:], strict=True)}
-        return Scored(tuple(terms), self._error(errors), edges[-2], chosen, residuals)
+        # A term's variance over the training rows, for each column that it takes.
+        yields = {
+            term: float(np.var(later.coefficients[:, None, span] @ own.basis[..., ::4], axis=-1).mean())
+            / (10 + len(own.block))
+            for term, span, own in zip(terms, spans[1:], columns[1:], strict=False)
+        }
+        return Scored(
+            tuple(terms), self._error(errors), edges[-2], chosen, residuals, sorted(terms, key=yields.__getitem__)
+        )
 
-    def promise(self, term: Term, residuals: Array) -> tuple[float, Array]:
-        """The share of the training residuals' variance that the term alone explains, and its penalties there."""
+    def promise(self, term: Term, residuals: Array) -> float:
+        """The share of the training residuals that the term alone explains, beyond chance. Nothing is cached."""
         self.evaluations += 1
-        trained = slice(self.folds.segments[1].stop)
+        design = self._design(term)
+        flat = np.empty((design.width + 1, *self.weight[:, self._trained].shape))
+        design.fill(self._training_chunk, flat.reshape(len(flat), -1))
+        flat[-1] = residuals[:, self._trained]
+        stack = np.multiply(flat, np.sqrt(self.weight[:, self._trained]), dtype=np.float32).transpose(1, 0, 2)
+        gram = (stack @ stack.mT).astype(np.float64)
+        mass = gram.diagonal(0, 1, 2)[:, :-1]
+        ridge = 0.05 * mass[:, 1:].mean(1, keepdims=True) + 1e-12
+        total = np.maximum(gram[:, -1, -1], 1e-300)
+        explained = 1 - residual_squares(gram, solution(gram, ridge + 0 * mass)) / total
+        return float(np.mean(explained - (mass / (mass + ridge)).sum(1) / self.counts[1]))
+
+    def strength(self, term: Term, residuals: Array) -> Array:
+        """(C, blocks) the penalties that suit the term alone on these residuals."""
         columns = [self._basis(_INTERCEPT), self._basis(term)]
-        stack = np.concatenate([*(own.basis[..., trained] for own in columns), residuals[:, None, trained]], axis=1)
-        stack *= np.sqrt(self.weight[:, None, trained])
-        gram = stack @ stack.mT
-        before = np.maximum(gram[:, -1, -1] / gram[:, 0, 0], 1e-300)
-        fit = self._solve(_penalty(columns)[0], gram, self.counts[1], None, 3)
-        by_chance = 0.2 * self.width(term) / self.counts[1].mean()
-        return float(np.mean(1 - fit.variance / before) - by_chance), fit.strength[:, 1:]
+        stack = np.concatenate([*(own.basis for own in columns), residuals[:, None]], axis=1)[..., self._trained]
+        stack *= np.sqrt(self.weight[:, None, self._trained])
+        return self._solve(_penalty(columns)[0], stack @ stack.mT, self.counts[1], None, 3).strength[:, 1:]
 
     def forget_all_but(self, terms: Iterable[Term]) -> None:
         held = [*(own.basis for own in self._columns.values()), *self._grams.values()]

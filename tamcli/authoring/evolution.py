@@ -11,7 +11,7 @@ from tamcli.authoring.vocabulary import Term, Vocabulary, spelt
 from tamcli.data.arrays import Array
 
 MAX_TERMS = 40
-PROPOSALS, ADOPTED = 3, 0.25
+PROPOSALS, ADOPTED = 6, 0.25
 """For each member of the population, in a generation: the terms that are screened, and those that are then tried."""
 
 
@@ -61,16 +61,18 @@ class Island:
         promises = {}
         for term in dict.fromkeys([*self.hopeful, *visitors, *self._proposals()]):
             check_time()
-            if term not in leader.terms and leader.width + self.arena.width(term) <= self.widest:
+            if term not in leader.terms and self.arena.width(term) <= self.widest / 2:
                 promises[term] = self.arena.promise(term, leader.residuals)
-                self._tidy([leader, *children])
-        ranked = sorted((term for term in promises if promises[term][0] > 0), key=lambda term: -promises[term][0])
+        ranked = sorted((term for term in promises if promises[term] > 0), key=lambda term: -promises[term])
         adopted = max(2, int(ADOPTED * self.size))
         for term in ranked[:adopted]:
             check_time()
             # A finer version of a term takes its place.
-            others = [own for own in leader.terms if self._variables(own) != self._variables(term)]
-            if child := self._try([*others, term], leader.strengths | {term: promises[term][1]}):
+            others = [own for own in leader.weakest if self._variables(own) != self._variables(term)]
+            while others and (len(others) >= MAX_TERMS or sum(map(self.arena.width, [*others, term])) > self.widest):
+                others.pop(0)
+            terms = [*(own for own in leader.terms if own in others), term]
+            if child := self._try(terms, leader.strengths | {term: self.arena.strength(term, leader.residuals)}):
                 children.append(child)
                 leader = min(leader, child, key=lambda one: one.cost)
         for _ in range(self.size):
@@ -81,6 +83,7 @@ class Island:
                 leader = min(leader, child, key=lambda one: one.cost)
         self.hopeful = ranked[adopted : 2 * adopted]
         self.population = sorted([*self.population, *children], key=lambda one: one.cost)[: self.size]
+        self.arena.forget_all_but(term for one in self.population for term in one.terms)
 
     def _try(self, terms: Sequence[Term], strengths: dict[Term, Array]) -> Scored | None:
         terms = list(dict.fromkeys(terms))
@@ -98,12 +101,13 @@ class Island:
             return [
                 t for t in either if (t in terms and t in mate.terms) or random.random() < 0.6
             ], mate.strengths | strengths
-        old = terms.pop(random.randrange(len(terms)))
+        old = parent.weakest[int(len(terms) * random.random() ** 2)]
+        terms.remove(old)
         if move == "reshape" and (new := self._reshaped(old)) != old and self.arena.width(new) <= self.widest:
             terms.append(new)
             if new not in strengths:
                 # Its penalties are first judged on all that there is to explain, which errs on the side of freedom.
-                strengths[new] = self.arena.promise(new, self.arena.folds.target)[1]
+                strengths[new] = self.arena.strength(new, self.arena.folds.target)
         return terms, strengths
 
     def _reshaped(self, term: Term) -> Term:
@@ -117,11 +121,12 @@ class Island:
         count, random, shapes = PROPOSALS * self.size, self.random, self.vocabulary.shapes
         self.agenda = self.agenda or self._agenda()
         proposals, self.agenda = self.agenda[: 3 * count // 4], self.agenda[3 * count // 4 :]
-        margins = [margin for term in self.best.terms for margin in term]
+        barred = {shape for name in self.vocabulary.drifting for shape in shapes[name]}
+        margins = [margin for term in self.best.terms for margin in term if margin not in barred]
         for _ in range(count // 4 if margins and shapes else 0):
             partner = random.choice(shapes[random.choice(self.vocabulary.drivers or list(shapes))][:2])
             pair = (random.choice(margins), partner if random.random() < 0.7 else random.choice(margins))
-            if len(self._variables(pair)) == 2:
+            if len(self._variables(pair)) == 2 and partner not in barred:
                 proposals.append(pair)
         return proposals
 
@@ -144,6 +149,3 @@ class Island:
 
     def _tournament(self) -> Scored:
         return min(self.random.choices(self.population, k=2), key=lambda one: one.cost)
-
-    def _tidy(self, more: Sequence[Scored]) -> None:
-        self.arena.forget_all_but(term for one in (*self.population, *more) for term in one.terms)

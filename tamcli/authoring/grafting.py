@@ -34,7 +34,8 @@ def graft(values: dict[str, Any], plan: Plan, experts: dict[str, dict[str, Any]]
         head = mix
     if finishers:
         next(iter(finishers.values()))["of"] = [head]
-    return values | {"models": models, "stack": _shortest(list(models), layers | finishers)}
+    grafted = values | {"models": models, "stack": _shortest(list(models), layers | finishers)}
+    return {key: grafted[key] for key in sorted(grafted, key=lambda key: key == "backtest")}
 
 
 def free_name(wanted: str, taken: set[str]) -> str:

@@ -118,7 +118,9 @@ def _seconds(budget: str | None, generations: int | None) -> float:
 
 
 def _as_written(spec: Spec) -> dict[str, Any]:
-    return spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    """In the user's own order and spelling, but for models and layers, which are in their long form."""
+    values = spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return dict(spec.document.values or values) | {key: values[key] for key in ("models", "stack") if key in values}
 
 
 def _starting_point(spec: Spec) -> tuple[dict[str, Any], str | None, Brief]:

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from tamcli.authoring.terms import MAX_LEVELS, Terms
 from tamcli.data.duration import DAY, Duration
+from tamcli.data.panel import Panel
+from tamcli.formula.calendar import Calendar
 from tamcli.formula.job import Job
 from tamcli.formula.parser import FormulaError
 from tamcli.formula.variables import Variable
@@ -27,6 +31,8 @@ class Vocabulary:
     """Each variable's effects, from the plainest to the finest."""
     drivers: list[str]
     """The variables that are not the target's history, among which interactions are looked for first."""
+    drifting: list[str]
+    """Those that move with time itself. Forecasts always lie outside their range, so they enter no interaction."""
 
     @cached_property
     def ladder_of(self) -> dict[str, list[str]]:
@@ -39,7 +45,7 @@ class Vocabulary:
 
 def make_vocabulary(terms: Terms, job: Job, only: Sequence[str]) -> Vocabulary:
     """Over every legal variable, or `only` those."""
-    shapes, drivers = {}, []
+    shapes, drivers, drifting = {}, [], []
     for text in dict.fromkeys(only or _candidates(terms, job)):
         try:
             variable = job.scope.parse(text)
@@ -49,9 +55,21 @@ def make_vocabulary(terms: Terms, job: Job, only: Sequence[str]) -> Vocabulary:
             continue
         if ladder := _ladder(text, variable, terms, job):
             shapes[text] = ladder
-            if not variable.lookback(job.grid):
+            if _drifts(variable, terms.traits.panel):
+                drifting.append(text)
+            elif not variable.lookback(job.grid):
                 drivers.append(text)
-    return Vocabulary(shapes, drivers)
+    return Vocabulary(shapes, drivers, drifting)
+
+
+def _drifts(variable: Variable, panel: Panel) -> bool:
+    if variable == Calendar("trend"):
+        return True
+    if not variable.sources or not variable.sources[0].ahead:
+        return False
+    values = variable.sources[0].values(panel)
+    known = ~np.isnan(values)
+    return bool(np.ptp(values[known]) > 0 and abs(np.corrcoef(values[known], panel.times[known])[0, 1]) > 0.98)
 
 
 def _candidates(terms: Terms, job: Job) -> list[str]:
@@ -103,5 +121,7 @@ def _ladder(text: str, variable: Variable, terms: Terms, job: Job) -> list[str]:
     if variable.cycle:
         waves = [f"f({text}, m={m}, cyclic=True)" for m in _HARMONICS if 2 * m < levels]
         return [*waves, f"c({text})"] if levels <= 48 else waves
-    curves = [f"s({text}, k={k})" for k in _KNOTS if 2 * k < levels]
+    # A fine spline's slope at its edge is mostly noise, and a drifting variable would follow it for ever.
+    coarse = 0 if _drifts(variable, traits.panel) else 10
+    curves = [f"s({text}, k={k}{', extrapolate=constant' * (k > coarse)})" for k in _KNOTS if 2 * k < levels]
     return [f"l({text})", *curves, *([f"c({text})"] if 2 < levels <= 12 and variable.is_discrete else [])]

@@ -1,7 +1,7 @@
 """A YAML file as plain values, with the line of each, so that errors can point into it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,12 @@ _CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 @dataclass(frozen=True)
 class Document:
-    """Where a spec came from. One given as a dict has no lines."""
+    """Where a spec came from. One given as a dict has neither lines nor values."""
 
     name: str = "spec"
     lines: list[str] = field(default_factory=list)
     line_of: dict[KeyPath, int] = field(default_factory=dict)
+    values: Any = None
 
     def line(self, path: KeyPath) -> int:
         """The line of the nearest enclosing key that the file has, or 0."""
@@ -39,7 +40,7 @@ class Document:
         return "\n".join([f"{self.place(path)}: {key + ': ' if key else ''}{fault}", *shown, *([fix] if fix else [])])
 
 
-def read_document(path: Path) -> tuple[Any, Document]:
+def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -62,7 +63,7 @@ def read_document(path: Path) -> tuple[Any, Document]:
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         raise SpecError(f"{path} is not a YAML spec in UTF-8. Give the spec first, then the data.") from None
     document = Document(str(path), re.split(r"\r\n|[\n\r\x85\u2028\u2029]", text.removeprefix("\ufeff")))
-    return (None if root is None else _value(root, (), document)), document
+    return replace(document, values=None if root is None else _value(root, (), document))
 
 
 def _value(node: yaml.Node, path: KeyPath, document: Document) -> Any:

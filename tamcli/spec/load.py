@@ -31,7 +31,8 @@ def parse_spec(source: SpecSource) -> Spec:
     """Keys and values are checked; formulas and wiring are not yet."""
     if isinstance(source, Spec):
         return source
-    values, document = (dict(source), Document()) if isinstance(source, Mapping) else read_document(Path(source))
+    document = Document() if isinstance(source, Mapping) else read_document(Path(source))
+    values = dict(source) if isinstance(source, Mapping) else document.values
     if not isinstance(values, dict):
         raise SpecError(f"{document.name} is not a spec. A spec is YAML with the keys schema, horizon and formula.")
     try:

@@ -147,6 +147,6 @@ def test_layers_read_what_the_design_says_by_default():
 def test_the_json_schema_accepts_every_example_and_refuses_a_typo(tam):
     validator = jsonschema.Draft202012Validator(json.loads(tam("json-schema").stdout))
     for path in (Path(__file__).parents[2] / "specs").glob("*.yaml"):
-        validator.validate(read_document(path)[0])
+        validator.validate(read_document(path).values)
     assert validator.is_valid(spec(stack=["conformal"]))
     assert not validator.is_valid(spec(stack=[{"kind": "conformal", "gama": 0}]))
