@@ -63,22 +63,25 @@ class Adaptive(Correction):
         # The fits follow from the state, so they are only cached, and only made when a forecast needs them.
         fits, fitted_at = np.zeros((len(ring), len(learnt["ridges"]), width)), np.zeros(len(ring), np.int64)
 
-        def learn(stream: Array, x: Array, y: Array) -> None:
-            slot = count[stream] % slots
-            ring[stream, slot, :-1], ring[stream, slot, -1] = x, y
-            count[stream] += 1
+        streams = np.arange(len(ring))
 
-        def coefficients(stream: Array) -> Array:
-            if len(stale := np.unique(stream[count[stream] // every * every != fitted_at[stream]])):
-                seen, rows = count[stale], ring.take(stale, 0)
+        def learn(own: Array, x: Array, y: Array) -> None:
+            ring[streams[own], count[own] % slots] = np.concatenate([x, y[:, None]], axis=1)
+            count[own] += 1
+
+        def coefficients(own: Array) -> Array:
+            due = count[own] // every * every != fitted_at[own]
+            if due.any():
+                stale = own if isinstance(own, slice) and due.all() else np.unique(streams[own][due])
+                seen, rows = count[stale], ring[stale]
                 fitted_at[stale] = seen // every * every
                 if every > 1:
                     age = (seen[:, None] - 1 - np.arange(slots)) % slots - (seen % every)[:, None]
-                    rows *= ((age >= 0) & (age < self.window))[..., None]
+                    rows = rows * ((age >= 0) & (age < self.window))[..., None]
                 fits[stale] = _solve(rows, learnt)
-            return fits.take(stream, 0)
+            return fits[own]
 
-        return Learner(coefficients, learn, lambda stream: fitted_at[stream] >= learnt["enough"])
+        return Learner(coefficients, learn, lambda own: fitted_at[own] >= learnt["enough"])
 
 
 def _solve(rows: Array, learnt: Arrays) -> Array:

@@ -116,7 +116,8 @@ class Conformal(Layer):
         def learn(rows: Arrays) -> None:
             sizing.learn(rows)
             if not rows["scale"].all():
-                rows = {name: values[rows["scale"] > 0] for name, values in rows.items()}
+                scaled = rows["scale"] > 0
+                rows = {name: rows[name][scaled] for name in ("stream", "truth", "anchors", "scale", "quantiles")}
             stream, truth = rows["stream"], rows["truth"]
             if window:
                 scores[stream, :, count[stream] % window] = _scores(truth, rows["anchors"], rows["scale"])

@@ -29,8 +29,6 @@ from tamcli.stack.streams import Streams, parse_by
 from tamcli.stack.walk import Walk
 
 MAX_WIDTH = 500
-LARGEST_ERROR = 1e12
-"""In usual errors."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Learner:
     """F candidate models in each stream."""
 
     coefficients: Callable[[Array], Array]
-    """(n, F, width) for these streams."""
+    """(n, F, width) for the streams that an index selects."""
     learn: Callable[[Array, Array, Array], None]
     """Takes distinct streams, their regressors and their targets."""
     is_ready: Callable[[Array], Array] | None = None
@@ -108,7 +106,7 @@ class Correction(Layer):
         if learnt["candidates"] > 1:
             rows = self._scan(learnt, self.start(learnt, walk.known_series), walk, base, formula)
             known = (rows["stream"] >= 0) & ~np.isnan(walk.hindsight)
-            truth = _standardised(walk.hindsight[known], base.forecast.point[known], rows["unit"][known])
+            truth = ((walk.hindsight - base.forecast.point) / rows["unit"])[known]
             losses = referee.surprise(truth, rows["candidates"][known])
             learnt["handicaps"] = referee.handicaps(
                 losses, rows["stream"][known] % streams.count, streams.count, walk.known_series
@@ -144,37 +142,38 @@ class Correction(Layer):
         """Errors and corrections are in units of the series' usual error."""
         with portion(state, "residuals") as residuals:
             regressors, unit = Regressors(formula, self.add_base_effects).read(learnt, residuals, walk, base)
-        group, stream = Streams.restore(self._by(walk.job.scope, formula), base.outline.groups, learnt).of(walk)
+        _, stream = Streams.restore(self._by(walk.job.scope, formula), base.outline.groups, learnt).of(walk)
         stream, unit = np.where(unit > 0, stream, -1), np.where(unit > 0, unit, 1)
         flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in within(state, "streams").items()}
-        learner, losses = self.learner(learnt, flat), flat["losses"]
+        learner, losses, handicaps = self.learner(learnt, flat), flat["losses"], learnt["handicaps"]
         refereed, replaces = learnt["candidates"] > 1, not self.builds_on_base(formula)
 
         def issue(rows: Arrays) -> None:
-            own, candidates = rows["stream"], rows["candidates"]
+            own = rows["own"]
             coefficients = learner.coefficients(own)
-            np.einsum("nfp,np->nf", coefficients, rows["regressors"], out=candidates)
+            candidates = np.matvec(coefficients, rows["regressors"], out=rows["candidates"])
             if replaces:
                 candidates -= (rows["point"] / rows["unit"])[:, None]
             if learner.is_ready:
                 candidates *= learner.is_ready(own)[:, None]
             if refereed:
-                shares = referee.shares(losses.take(own, 0) + learnt["handicaps"].take(rows["group"], 0))
-                np.einsum("nf,nf->n", shares, candidates, out=rows["change"])
-                np.einsum("nf,nfp->np", shares, coefficients, out=rows["coefficients"])
+                shares = referee.shares(losses[own] + handicaps[rows["stream"] % len(handicaps)])
+                np.vecdot(shares, candidates, out=rows["change"])
+                np.vecmat(shares, coefficients, out=rows["coefficients"])
             else:
-                rows["change"][:], rows["coefficients"][:] = candidates[:, 0], coefficients[:, 0]
+                rows["coefficients"][:] = coefficients[:, 0]
 
         def learn(rows: Arrays) -> None:
-            error = _standardised(rows["truth"], rows["point"], rows["unit"])
-            learner.learn(rows["stream"], rows["regressors"], rows["truth"] / rows["unit"] if replaces else error)
+            error = (rows["truth"] - rows["point"]) / rows["unit"]
+            learner.learn(rows["own"], rows["regressors"], rows["truth"] / rows["unit"] if replaces else error)
             if refereed:
-                referee.record(losses, rows["stream"], error, rows["candidates"])
+                referee.record(losses, rows["own"], error, rows["candidates"])
 
         fields = {"stream": stream, "regressors": regressors, "unit": unit, "point": base.forecast.point}
         fields["candidates"] = np.empty((len(stream), int(learnt["candidates"])))
-        passing = {"group": group, "change": np.empty(len(stream)), "coefficients": np.empty(regressors.shape)}
-        return scan(walk, state, fields, issue, learn, passing)
+        passing = {"coefficients": np.empty(regressors.shape)} | ({"change": np.empty(len(stream))} if refereed else {})
+        rows = scan(walk, state, fields, issue, learn, passing)
+        return rows if refereed else rows | {"change": rows["candidates"][:, 0]}
 
     def _compiled(self, scope: Scope, base: Outline) -> LayerFormula:
         text = self.formula or self.default_formula(scope)
@@ -186,7 +185,3 @@ class Correction(Layer):
         if formula.formula.groups and self.by is not None:
             raise SettingError("the formula already has groups after |. Give them in one place.", "by")
         return formula.formula.groups or parse_by(self.by, scope)
-
-
-def _standardised(truth: Array, point: Array, unit: Array) -> Array:
-    return np.minimum(np.maximum((truth - point) / unit, -LARGEST_ERROR), LARGEST_ERROR)

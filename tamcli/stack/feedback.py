@@ -26,26 +26,30 @@ def scan(
     `fields` are (n, ...) arrays: `stream`, the number of the state that each row belongs to (-1 for none), and whatever
     else the layer reads or writes. `series` and `time` are added. `issue` gets views of one turn's rows, to write into;
     `passing` are more fields for it alone. `learn` gets the same values later, with `truth`, which is never NaN. Of a
-    stream's forecasts of one time only the newest comes.
+    stream's forecasts of one time only the newest comes. Both also get `own`, which is `stream` as an index: a slice
+    where the streams are consecutive, so that a state need not be copied.
 
     A stream is at most once in each call of `learn`, and its times come in order. A layer that only adds things up can
-    do without that and save the calls: `in_turn=False` gives it all that has arrived at once. How the calls are cut
-    depends on which origins are asked for, so the state must not.
+    do without that and save the calls: `in_turn=False` gives it all that has arrived, sorted by stream. How the calls
+    are cut depends on which origins are asked for, so the state must not.
     """
     table, waiting, candidates, turn, truth = _arrivals(walk, state, fields)
     order, rounds = _rounds(turn, table["stream"][candidates], table["time"][candidates], ~np.isnan(truth), in_turn)
     first_round = np.searchsorted(turn[order[rounds[:-1]]], np.arange(len(walk.turns))).tolist()
     lessons, truth, edges = candidates[order], truth[order], rounds.tolist()
     issued = {name: values[waiting:] for name, values in table.items()} | (passing or {})
-    starts = walk.turns.tolist()
+    starts, taught = walk.turns.tolist(), _selectors(lessons, rounds)
+    learning, issuing = _selectors(table["stream"][lessons], rounds), _selectors(issued["stream"], walk.turns)
     for k in range(len(starts) - 1):
         for r in range(first_round[k], first_round[k + 1]):
-            some = lessons[edges[r] : edges[r + 1]]
-            rows = {name: values.take(some, 0) for name, values in table.items()}
-            rows["truth"] = truth[edges[r] : edges[r + 1]]
+            rows = {name: values[taught[r]] for name, values in table.items()}
+            rows["truth"], rows["own"] = truth[edges[r] : edges[r + 1]], learning[r]
             learn(rows)
         if starts[k] < starts[k + 1]:
-            issue({name: values[starts[k] : starts[k + 1]] for name, values in issued.items()})
+            some = slice(starts[k], starts[k + 1])
+            rows = {name: values[some] for name, values in issued.items()}
+            rows["own"] = issuing[k]
+            issue(rows)
     later = candidates[turn == len(walk.origins)]
     state.update(nested({PENDING: {name: values[later] for name, values in table.items()}}))
     return issued
@@ -82,6 +86,15 @@ def _arrivals(walk: Walk, state: Arrays, fields: Arrays) -> tuple[Arrays, int, A
         teaches = np.concatenate([np.ones(waiting, bool), teaches])
     candidates = np.flatnonzero(teaches)
     return table, waiting, candidates, *walk.arrival(table["series"][candidates], table["time"][candidates])
+
+
+def _selectors(indices: Array, edges: Array) -> list[Array | slice]:
+    """The indices between each pair of edges; as a slice if they count up by one."""
+    breaks = np.concatenate([[0, 0], np.cumsum(np.diff(indices) != 1)])
+    firsts = np.append(indices, -1)[edges[:-1]]
+    whole = (breaks[edges[1:]] == breaks[np.minimum(edges[:-1] + 1, len(indices))]) & (firsts >= 0)
+    spans = zip(whole.tolist(), firsts.tolist(), edges[:-1].tolist(), edges[1:].tolist(), strict=True)
+    return [slice(first, first + stop - start) if ok else indices[start:stop] for ok, first, start, stop in spans]
 
 
 def _rounds(turn: Array, stream: Array, time: Array, arrives: Array, in_turn: bool) -> tuple[Array, Array]:

@@ -35,25 +35,22 @@ class Kalman(Correction):
         return {"candidates": np.array(len(drift)), "drift": np.minimum(drift, 1e6), "doubt": np.minimum(doubt, 1e6)}
 
     def blank(self, learnt: Arrays) -> Arrays:
+        """Each filter's covariance, with its mean as one more row: the same product and update then serve both."""
         width = int(learnt["width"])
-        return {
-            "mean": np.zeros((len(learnt["drift"]), width)),
-            "covariance": learnt["doubt"][:, None, None] * np.eye(width),
-        }
+        return {"belief": learnt["doubt"][:, None, None] * np.eye(width + 1, width)}
 
     def learner(self, learnt: Arrays, state: Arrays) -> Learner:
-        means, covariances = state["mean"], state["covariance"]
-        drift = learnt["drift"][:, None, None] * np.eye(means.shape[-1])
+        beliefs = state["belief"]
+        drift = learnt["drift"][:, None, None] * np.eye(*beliefs.shape[2:])
 
-        def learn(stream: Array, x: Array, y: Array) -> None:
-            mean, covariance = means.take(stream, 0), covariances.take(stream, 0)
-            spread = (covariance.reshape(len(x), -1, x.shape[1]) @ x[..., None]).reshape(mean.shape)
-            deviation = np.sqrt(1 + np.abs(np.einsum("nfp,np->nf", spread, x)))
-            # The gain times the innovation's deviation, whose outer product keeps the covariance exactly symmetric.
-            spread /= deviation[..., None]
-            mean += spread * ((y[:, None] - np.einsum("nfp,np->nf", mean, x)) / deviation)[..., None]
-            covariance -= np.einsum("nfp,nfq->nfpq", spread, spread)
-            covariance += drift
-            means[stream], covariances[stream] = mean, covariance
+        def learn(own: Array, x: Array, y: Array) -> None:
+            belief = beliefs[own]
+            step = np.matvec(belief, x[:, None])
+            step[..., -1] -= y[:, None]
+            # Sharing the innovation's variance between both factors keeps the covariance exactly symmetric.
+            step /= np.sqrt(1 + np.abs(np.vecdot(step[..., :-1], x[:, None])))[..., None]
+            belief -= np.einsum("nfp,nfq->nfpq", step, step[..., :-1])
+            belief += drift
+            beliefs[own] = belief
 
-        return Learner(lambda stream: means.take(stream, 0), learn)
+        return Learner(lambda own: beliefs[own, :, -1], learn)

@@ -32,12 +32,11 @@ def mixed(weights: Array, experts: Array) -> Array:
 
 def normalised(strength: Array, otherwise: Array) -> Array:
     """`strength` scaled to sum to 1; `otherwise` stands in where it is all 0."""
-    ones = np.ones(strength.shape[-1])
-    total = strength @ ones
-    if not total.all():
-        strength = np.where(total[..., None] > 0, strength, otherwise)
-        total = strength @ ones
-    return strength / total[..., None]
+    total = _summed(strength)
+    if np.count_nonzero(total) < total.size:
+        strength = np.where(total > 0, strength, otherwise)
+        total = _summed(strength)
+    return strength / total
 
 
 def head_start(series: int) -> float:
@@ -54,7 +53,7 @@ def online_weights(
     expert, as if `head` regrets of the stream's typical size had been seen; their bounds only gain a constant.
     """
     count = prior.shape[-1]
-    typical = (squares @ np.ones(count) / (count * np.maximum(seen, 1))[:, None])[..., None]
+    typical = _summed(squares) / (count * np.maximum(seen, 1))[:, None, None]
     typical[typical == 0] = 1
     if algorithm == "mlpol":
         ahead = np.maximum(total + head * np.sqrt(typical) * prior, 0) * (prior > 0)
@@ -85,3 +84,8 @@ def pooled_weights(
         path.append(weights)
     trust = (1 - EVEN_SHARE) * n / (n + DOUBT)
     return trust * np.mean(path[SEARCH_STEPS // 2 :], axis=0) + (1 - trust) * prior
+
+
+def _summed(values: Array) -> Array:
+    """Over the experts. On a short last axis, einsum is several times quicker than sum."""
+    return np.einsum("...k->...", values)[..., None]

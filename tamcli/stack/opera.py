@@ -1,12 +1,13 @@
 """`opera`: a convex mix of experts, whose weights follow their regrets."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from tamcli.data.arrays import Array, Arrays, distinct, nested, within
+from tamcli.data.arrays import Array, Arrays, distinct, nested, run_starts, within
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
 from tamcli.models.forecast import Forecast
@@ -135,26 +136,30 @@ class Opera(Layer):
         total, squares, largest, seen = (
             state[name].reshape(-1, *state[name].shape[2:]) for name in ("total", "squares", "largest", "seen")
         )
-        cells, head = np.arange(learnt["prior"][0].size), float(learnt["head_start"])
+        head = float(learnt["head_start"])
 
         def issue(rows: Arrays) -> None:
-            own, prior = rows["stream"], learnt["prior"][rows["group"]] * rows["awake"]
-            past = [values.take(own, 0) for values in (total, squares, largest, seen)]
-            if own.min() < 0:
+            own = rows["own"]
+            past = total[own], squares[own], largest[own], seen[own]
+            if not isinstance(own, slice) and own.min() < 0:
                 for values in past:
                     values[own < 0] = 0
-            rows["weights"][:] = online_weights(self.algorithm, head, prior, *past)
-            rows["mix"][:] = mixed(rows["weights"], rows["experts"])
+            weights = rows["weights"]
+            weights[:] = online_weights(self.algorithm, head, weights, *past)
+            np.vecdot(weights, rows["experts"], out=rows["mix"])
 
         def learn(rows: Arrays) -> None:
-            own, mix = rows["stream"], rows["mix"]
+            own, mix, count = rows["own"], rows["mix"], 1
             regret = regrets(slope(self.loss, experts.levels, mix, rows["truth"]), mix, rows["experts"], rows["awake"])
-            # Flat indices, for which numpy's unbuffered addition is many times quicker.
-            flat, square = (own[:, None] * len(cells) + cells).ravel(), (regret**2).ravel()
-            np.add.at(total.reshape(-1), flat, regret.ravel())
-            np.add.at(squares.reshape(-1), flat, square)
-            np.maximum.at(largest.reshape(-1), flat // len(reads), square)
-            np.add.at(seen, own, 1.0)
+            square = regret * regret
+            most = functools.reduce(np.maximum, square.T).T
+            if not isinstance(own, slice) and len(starts := run_starts(own)) < len(own):
+                regret, square = np.add.reduceat(regret, starts), np.add.reduceat(square, starts)
+                own, most, count = own[starts], np.maximum.reduceat(most, starts), np.diff(starts, append=len(own))
+            total[own] += regret
+            squares[own] += square
+            largest[own] = np.maximum(largest[own], most)
+            seen[own] += count
 
         asleep = np.logical_and.reduce([read.asleep for read in reads])
         fields = {
@@ -163,7 +168,7 @@ class Opera(Layer):
             "awake": experts.awake,
             "mix": np.empty(experts.forecasts.shape[:2]),
         }
-        passing = {"group": group, "weights": np.empty(experts.forecasts.shape)}
+        passing = {"weights": learnt["prior"][group] * experts.awake}
         rows = scan(walk, state, fields, issue, learn, passing, in_turn=False)
         weights = rows["weights"][:, np.abs(experts.levels - 0.5).argmin()]
         quantiles = rows["mix"] if self._mixes_quantiles(walk) else None

@@ -29,11 +29,11 @@ def surprise(truth: Array, corrections: Array) -> Array:
     errors = np.empty((len(truth), 1 + corrections.shape[1]))
     errors[:, 0] = truth
     np.subtract(truth[:, None], corrections, out=errors[:, 1:])
-    return np.log1p(errors * errors / FREEDOM) * (EAGERNESS * (FREEDOM + 1) / 2)
+    return np.log(np.hypot(1, errors / FREEDOM**0.5)) * (EAGERNESS * (FREEDOM + 1))
 
 
-def record(losses: Array, stream: Array, truth: Array, corrections: Array) -> None:
-    losses[stream] = MEMORY * losses.take(stream, 0) + surprise(truth, corrections)
+def record(losses: Array, own: Array, truth: Array, corrections: Array) -> None:
+    losses[own] = MEMORY * losses[own] + surprise(truth, corrections)
 
 
 def shares(losses: Array) -> Array:
