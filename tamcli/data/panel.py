@@ -147,7 +147,8 @@ class Panel:
 def series_name(keys: pl.DataFrame, series: int) -> str:
     if not keys.width:
         return "the series"
-    return ", ".join(f"{key}={value}" for key, value in keys.row(int(series), named=True).items())
+    own = keys.row(int(series), named=True)
+    return ", ".join(f"{key}={'all' if value is None else value}" for key, value in own.items())
 
 
 def spread(values: Array, positions: Array | slice, size: int) -> Array:

@@ -58,6 +58,7 @@ def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
             for name, entry in feeders.items():
                 model.learnt[name] = entry.fit(job, before)
                 advance(1)
+            del before
             walk, _ = make_walk(plan, job, panel, learning_turns(job, start, end, spacing, False), panel.count, end)
             forecasts = run_models(model, plan.feeding(plan.stages), walk)
             for name, stage in plan.stages.items():

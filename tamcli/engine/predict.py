@@ -18,6 +18,7 @@ from tamcli.engine.inputs import read_panel_for
 from tamcli.engine.model import FittedModel
 from tamcli.engine.modelfile import ModelSource, load_model
 from tamcli.engine.serving import check_history, check_origin
+from tamcli.engine.sums import absent_leaves
 from tamcli.engine.turns import Turns, learning_turns, make_walk, run_origin
 from tamcli.errors import DataError, Problem, UsageError
 from tamcli.formula.job import Job
@@ -123,7 +124,8 @@ def predict_panel(fitted: FittedModel, data: Panel, asked: Moment | None, frozen
     late = np.flatnonzero(panel.newest_target(np.arange(panel.count), origin) < origin)
     _note_series(panel, np.setdiff1d(late, ended), "have no target at the origin")
     crossings = 0 if forecast.crossed is None else int(forecast.crossed[final].sum())
-    return Prediction(frame, fitted, data, [panel.name(series) for series in ended], crossings, int(origin.max()))
+    skipped = [panel.name(series) for series in ended] + absent_leaves(model, panel)
+    return Prediction(frame, fitted, data, skipped, crossings, int(origin.max()))
 
 
 def missing_inputs(plan: Plan, panel: Panel, rows: Rows) -> list[Problem]:

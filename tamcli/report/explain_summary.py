@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from tamcli.data.panel import series_name
 from tamcli.engine.explain import Explained
 from tamcli.report.numbers import counted, moment, number, numbers, percent
 from tamcli.report.summary import Table
@@ -116,7 +117,7 @@ def contributions_table(result: Explained) -> tuple[str, Table]:
     for row in (own.row(0, named=True), own.row(-1, named=True)):
         columns[f"step {row['step']}"] = numbers([row[name] for name in columns["term"]], like=like)
     columns["usual size"] = [*numbers(like), ""]
-    keys = ", ".join(f"{key}={own[key][0]}" for key in frame.columns[: frame.columns.index("origin")])
+    keys = series_name(own[:, :count], 0) if (count := frame.columns.index("origin")) else ""
     heading = f"The forecast{keys and ' of '}{keys} from {moment(own['origin'][0])}"
     replayed = " (replayed on training rows)" if result.summary["contributions"] == "training" else ""
     return heading + replayed, Table(columns, marked=len(names))

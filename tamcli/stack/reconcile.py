@@ -1,7 +1,7 @@
 """`reconcile`: the coherent forecasts nearest to the given ones (Wickramasuriya, Athanasopoulos and Hyndman, 2019).
 
 With C = [I, −A] stating that aggregates are the sums of their leaves, and W the errors' covariance, they are
-ŷ − WCᵀ(CWCᵀ)⁻¹Cŷ. The layer moves the leaves, and the engine adds them up once they are within bounds.
+ŷ − WCᵀ(CWCᵀ)⁻¹Cŷ. The engine adds the leaves up again, once they are within bounds.
 """
 
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ class Reconcile(Layer):
         return {"variance": variance, "factors": factors, "typical": np.array(typical)}
 
     def _reconciled(self, learnt: Arrays, walk: Walk, read: Reading, some: Array) -> Forecast:
-        """With the leaves moved in `some` of the rows."""
+        """With `some` of the rows moved."""
         tree, base, rows = walk.hierarchy, read.forecast, walk.rows[some]
         fitted = walk.panel.ids < len(learnt["variance"])
         ids = np.where(fitted, walk.panel.ids, 0)
@@ -87,7 +87,9 @@ class Reconcile(Layer):
         given, change = base.point[some], np.zeros(len(base.point))
 
         def project(sheet: Sheet) -> None:
-            change[some[sheet.rows]] = sheet.gather(projection.change(sheet.spread(given), sheet.spread(speaks)))
+            before = sheet.spread(given)
+            after = tree.sums(before + projection.change(before, sheet.spread(speaks)))
+            change[some[sheet.rows]] = sheet.gather(after - before)
 
         thread_map(project, list(sheets(rows, walk.panel.count)))
         status = base.status.copy()

@@ -71,6 +71,14 @@ def test_sums_are_forecast_even_when_some_leaf_is_always_missing():
     np.testing.assert_allclose(forecast.filter(TOTAL)["forecast"], 345, rtol=0.05)
 
 
+def test_a_leaf_that_the_data_lacks_fails_a_strict_run():
+    frame = make_frame()
+    model = tamcli.fit(make_spec(formula="y ~ l(last(y))"), frame)
+    assert_coherent(tamcli.predict(model, frame.filter(~ONE_LEAF)))
+    with pytest.raises(tamcli.TamError, match="zone=a2, kind=x"):
+        tamcli.predict(model, frame.filter(~ONE_LEAF), strict=True)
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -94,8 +93,10 @@ class Joinable(Additive):
                 point[some], status[some] = forecast.point, forecast.status
                 if parts:
                     terms[np.ix_(some, [names.index(name) for name in branch.part_names(job.scope)])] = forecast.parts
-        forecast = Forecast(point, status)
-        return replace(forecast, parts=_summed(terms, job, panel, rows)) if parts else forecast
+        if not parts:
+            return Forecast(point, status)
+        sums = _summed(np.column_stack([np.nan_to_num(point), terms]), job, panel, rows)
+        return Forecast(np.where(choice < 0, sums[:, 0], point), status, parts=sums[:, 1:])
 
     @property
     def _branches(self) -> list[Leafwise]:
