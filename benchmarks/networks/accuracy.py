@@ -1,7 +1,6 @@
 """Backtest one kind of network, with its default settings and no layer, on the suite's test periods.
 
 accuracy.py TASKS_JSON DATA_DIR KIND [TASK ...] [--seed N]
-Seasonal naive is scored beside it, to check the scorer against the suite's.
 """
 
 import argparse
@@ -17,16 +16,14 @@ import tamcli
 
 
 def as_array(problem: Problem, forecasts: pl.DataFrame) -> np.ndarray:
-    """(series, window, step, level); a model without quantiles gives its point for each."""
+    """(series, window, step, level)."""
     task = problem.task
     rows = forecasts.with_columns(one=1).join(
         problem.keys.select("one", *task["series"], "row"), on=["one", *task["series"]]
     )
     position = problem.times.search_sorted(rows[task["time"]].cast(pl.Datetime)).to_numpy()
     values = np.full((*problem.y.shape, len(LEVELS)), np.nan)
-    values[rows["row"].to_numpy(), position] = rows.select(
-        pl.col(f"q{q}").fill_null(pl.col("forecast")) for q in LEVELS
-    )
+    values[rows["row"].to_numpy(), position] = rows.select(f"q{level}" for level in LEVELS)
     return values[:, problem.test[:, None] + np.arange(problem.horizon)]
 
 
@@ -44,15 +41,10 @@ def main() -> None:
         spec = {"schema": problem.schema, "horizon": problem.horizon, "models": models, "calibrate": False}
         period = {key: problem.task[key] for key in ("start", "end", "stride")}
         began, used = time.perf_counter(), time.process_time()
-        forecasts = tamcli.backtest(spec, problem.frame, **period).models
+        forecasts = tamcli.backtest(spec, problem.frame, **period).forecasts
         cost = f"{time.perf_counter() - began:5.1f} s, {time.process_time() - used:5.1f} s of processor"
-        ours, naive = (
-            problem.scores(problem.test, as_array(problem, forecasts.filter(model=model)))
-            for model in ("network", "seasonal_naive")
-        )
-        print(
-            f"{name:16} MASE {ours['mase']:.3f}  SQL {ours['loss']:.3f}  naive {naive['mase']:.3f}  {cost}", flush=True
-        )
+        scores = problem.scores(problem.test, as_array(problem, forecasts))
+        print(f"{name:16} MASE {scores['mase']:.3f}  SQL {scores['loss']:.3f}  {cost}", flush=True)
 
 
 if __name__ == "__main__":

@@ -87,6 +87,8 @@ class Problem:
     def scores(self, starts: np.ndarray, quantiles: np.ndarray) -> dict[str, float]:
         """MASE of the median and scaled pinball loss of (series, window, step, level) forecasts, mean over series."""
         actual = self.y[:, starts[:, None] + np.arange(self.horizon)]
+        if (np.isfinite(actual) & np.isnan(quantiles[..., 1]) & np.isfinite(self.scale)[:, None, None]).any():
+            raise SystemExit("Some known targets have no forecast.")
         errors = (actual[..., None] - np.maximum(quantiles, self.floor)) / self.scale[:, None, None, None]
         errors = errors[np.isfinite(errors).any((1, 2, 3))]
         pinball = np.maximum(errors * LEVELS, errors * (np.array(LEVELS) - 1))

@@ -38,7 +38,12 @@ class Rhythm:
             return cls(((Duration(season), 7), (year, 2)), season, max(season, 4), 14 * max(season, 4))
         # A year of weeks is too long for a level; a quarter serves.
         short = season // 4 if season > 24 and not period else max(season, 4)
-        return cls(((Duration(season), 4),) if season > 1 else (), season, short, max(3 * short, season, 12))
+        return cls(
+            ((Duration(season), 4 if season > 24 else 8),) if season > 1 else (),
+            season,
+            short,
+            max(3 * short, season, 12),
+        )
 
     def level_and_scale(self, target: Source, panel: Panel, rows: Rows) -> tuple[Array, Array]:
         """As of each row's origin. The scale is 0 where the target has not moved, and both are NaN before its start."""

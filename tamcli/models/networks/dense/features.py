@@ -22,6 +22,8 @@ from tamcli.formula.variables import Current, Source, Variable
 from tamcli.models.networks.inputs import FEW_SERIES, distinct_origins, mean_of_known
 from tamcli.models.networks.rhythm import YEAR, Rhythm, value_at
 
+_NEIGHBOURHOODS = 48
+
 
 class Feature(NamedTuple):
     name: str
@@ -91,7 +93,7 @@ class Reader:
             yield Feature("day_of_week", day >= 5)
             yield from (Feature("day_of_week", day == each, needs=14 * DAY) for each in range(7))
         if 0 < step < YEAR:
-            yield from self._harmonics("day_of_year", 2, YEAR)
+            yield from self._harmonics("day_of_year", 6 if step > 27 * DAY else 2, YEAR)
 
     def identity(self, fitted_series: int) -> Iterator[Feature]:
         if 1 < fitted_series <= FEW_SERIES:
@@ -127,9 +129,10 @@ class Reader:
         """The forecast time's phase in past seasons, beside what the origin's phase and the level were then."""
         target, size, name = self.job.scope.target, self.job.grid.steps(period), f"season of {period}"
         times = self._phases(period, count)
-        phase, before, after = (
-            np.array([value_at(target, self.panel, self.rows, time + shift) for time in times]) for shift in (0, -1, 1)
-        )
+        phase = np.array([value_at(target, self.panel, self.rows, time) for time in times])
+        # Just before and after the phase: single steps where they are coarse, and means where they are fine and noisy.
+        near = max(1, self.rhythm.season // _NEIGHBOURHOODS)
+        before, after = (np.array([self._near(time + shift, near) for time in times]) for shift in (-1, near))
         backs = [size * (past + 1) for past in range(count)]
         origin = np.array([self._last(target, back) for back in backs])
         level = np.array([self._mean(target, self.rhythm.short, back) for back in backs])
@@ -141,6 +144,13 @@ class Reader:
         lowest, below, above, highest = np.take_along_axis(np.sort(phase, axis=0), ranks, 0)
         yield from (self.scaled(name, values) for values in (lowest, (below + above) / 2, highest))
         yield Feature(name, known / count)
+
+    def _near(self, time: Array, size: int) -> Array:
+        """The mean of the target over `size` steps up to a time, or up to the origin if that is earlier."""
+        target, rows = self.job.scope.target, self.rows
+        if size == 1:
+            return value_at(target, self.panel, rows, time)
+        return recent_level(target, self.panel, replace(rows, origin=np.minimum(time, rows.origin)), size)
 
     def _phases(self, period: Duration, count: int) -> list[Array]:
         """The newest times, at or before the origin, that have the forecast time's phase."""

@@ -25,15 +25,16 @@ class DenseModel(Network):
     kind: Literal["dense"] = "dense"
     inputs: Names = [AUTO]
     """Formula variables. `auto` stands for summaries of the history, every declared input, and the calendar."""
-    window: Annotated[int, Field(ge=0, le=2048, alias="lookback")] = 6
+    window: Annotated[int, Field(ge=0, le=2048, alias="lookback")] = 12
     """How many of the newest targets it reads one by one."""
     hidden: Annotated[list[Width], Field(min_length=1, max_length=16)] = [128, 128]
     activation: Literal["linear", "relu", "gelu", "silu", "mish", "tanh", "sigmoid", "softmax"] = "silu"
     dropout: Share = 0.05
-    batches: Count = 2400
+    batches: Count = 3000
     epochs: Count = 200
     batch_size: Count = 512
-    lr: Rate = 0.003
+    lr: Rate = 0.004
+    weight_decay: Share = 0.2
 
     def table(self, scope: Scope) -> Table:
         written = [scope.parse(text) for text in self.inputs if text != AUTO]

@@ -60,6 +60,7 @@ class VariableSelection(nn.Module):
         summed = functional.embedding_bag(rows, folded.flatten(0, 1), mode="sum")
         summed = summed.addmm_(numbers, folded[:, SLOPE]).view(*values.shape[:2], -1)
         hidden, skipped = torch.split(summed, [width, count], -1)
+        assert self.first.bias is not None
         shift = self.first.bias if self.context is None else self.first.bias + self.context(context)
         scores: Tensor = self.gate(skipped, elu(hidden + shift))
         # A softmax over a short last axis is not vectorised.
