@@ -12,7 +12,7 @@ from tamcli.models.forecast import Forecast
 from tamcli.stack.base import Layer, Reading
 from tamcli.stack.feedback import scan
 from tamcli.stack.quantiles import logistic, notable, sample_quantiles, tabulate, tabulated_quantiles
-from tamcli.stack.sizing import Sizing, learn_sizing
+from tamcli.stack.sizing import LARGEST_SCORE, Sizing, learn_sizing
 from tamcli.stack.streams import refuse_if_too_large
 from tamcli.stack.volatility import start_volatility
 from tamcli.stack.walk import Walk
@@ -24,7 +24,6 @@ TRUSTED = {"point": 1, "quantiles": 20}
 DEFAULT_WINDOW = 300
 KEPT_SCORES = 200_000
 """With many series, the default window shrinks so that the state holds about this many errors."""
-LARGEST_SCORE = 50.0
 NOTABLE_SCORE = 0.5
 """A small flaw in one period says little of the next, so a base's own quantiles move little for less than this."""
 

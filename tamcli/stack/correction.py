@@ -165,9 +165,10 @@ class Correction(Layer):
 
         def learn(rows: Arrays) -> None:
             error = (rows["truth"] - rows["point"]) / rows["unit"]
-            learner.learn(rows["own"], rows["regressors"], rows["truth"] / rows["unit"] if replaces else error)
             if refereed:
                 referee.record(losses, rows["own"], error, rows["candidates"])
+                error = referee.believable(error, rows["regressors"], rows["candidates"])
+            learner.learn(rows["own"], rows["regressors"], error + rows["point"] / rows["unit"] if replaces else error)
 
         fields = {"stream": stream, "regressors": regressors, "unit": unit, "point": base.forecast.point}
         fields["candidates"] = np.empty((len(stream), int(learnt["candidates"])))

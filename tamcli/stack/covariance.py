@@ -26,7 +26,7 @@ def shrunk_covariance(errors: Array, repeats: float = 1) -> tuple[Array, Array]:
     unit /= np.where(length > 0, length, np.inf)
     products = (np.sum((unit**2).sum(0) ** 2) - np.sum((unit**2) ** 2)) * periods
     if periods > len(unit):
-        unit = np.linalg.qr(unit.T, mode="r").T
+        unit = np.transpose(np.linalg.qr(unit.T, mode="r"))
     correlations = np.sum((unit.T @ unit) ** 2) - np.count_nonzero(length)
     doubt = repeats * (products - correlations) / max(1, periods - 1)
     shrinkage = np.clip(doubt / correlations, MIN_SHRINKAGE, 1) if periods > 2 * repeats and correlations > 1e-9 else 1

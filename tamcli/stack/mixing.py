@@ -7,6 +7,8 @@ from tamcli.data.arrays import Array
 HEAD_START = 30.0
 """One series' starting weights count as this many typical regrets, shared among the experts."""
 LARGEST_HEAD_START = 200.0
+LARGEST_REGRET = 1e140
+"""So that sums of squared regrets stay finite."""
 SEARCH_STEPS = 30
 SEARCH_VALUES = 300_000
 DOUBT = 10.0
@@ -23,7 +25,8 @@ def slope(loss: str, levels: Array, mix: Array, truth: Array) -> Array:
 
 def regrets(slopes: Array, mix: Array, experts: Array, awake: Array) -> Array:
     """ℓ′(ŷ)·(ŷ − x): how much better each expert would have done. A sleeping one has none."""
-    return (mix[..., None] - experts) * slopes[..., None] * awake
+    regret = (mix[..., None] - experts) * slopes[..., None] * awake
+    return np.minimum(np.maximum(regret, -LARGEST_REGRET), LARGEST_REGRET)
 
 
 def mixed(weights: Array, experts: Array) -> Array:

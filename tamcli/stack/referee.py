@@ -12,6 +12,7 @@ MEMORY = 0.96
 FREEDOM = 2.0
 EAGERNESS = 0.5
 """Errors are correlated, so each counts as this much of an independent one."""
+OUTLIER = 20.0
 WARMUP_ERRORS = 100
 """The warm-up counts as at most this many errors."""
 LARGEST_HANDICAP = 6.0
@@ -34,6 +35,12 @@ def surprise(truth: Array, corrections: Array) -> Array:
 
 def record(losses: Array, own: Array, truth: Array, corrections: Array) -> None:
     losses[own] = MEMORY * losses[own] + surprise(truth, corrections)
+
+
+def believable(error: Array, regressors: Array, corrections: Array) -> Array:
+    """The errors, capped so that a typo cannot spoil a slow learner for years. After a real break the cap grows."""
+    cap = OUTLIER * np.sqrt(np.vecdot(regressors, regressors)) + 3 * np.abs(corrections).sum(1)
+    return np.minimum(np.maximum(error, -cap), cap)
 
 
 def shares(losses: Array) -> Array:

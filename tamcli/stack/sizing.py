@@ -12,6 +12,8 @@ from tamcli.stack.spread import learn_spread, spread
 from tamcli.stack.volatility import ROOT_TO_MEAN, add_errors, excess, volatility
 from tamcli.stack.walk import Walk, of_series
 
+LARGEST_SCORE = 50.0
+"""No error counts as more than this many expected ones, so a typo in the data is soon forgotten."""
 CHANGE_WINDOW = 24
 NOTABLE_EXCESS = 0.4
 EXCESS_PRIOR = 12
@@ -84,7 +86,9 @@ class Sizing:
         scale[:] = np.where(own, rows["expected"] * stretch, scale)
 
     def learn(self, rows: Arrays) -> None:
-        size, expected = np.abs(rows["truth"] - rows["point"]) / rows["spread"], rows["expected"] / rows["spread"]
+        size = np.abs(rows["truth"] - rows["point"])
+        np.minimum(size, LARGEST_SCORE * rows["scale"], out=size, where=rows["scale"] > 0)
+        size, expected = size / rows["spread"], rows["expected"] / rows["spread"]
         add_errors(self.state, rows["series"], rows["time"], size, expected, self.learnt["half_lives"])
 
 

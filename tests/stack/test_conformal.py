@@ -100,3 +100,10 @@ def test_a_base_that_was_perfect_does_not_blow_up_at_its_first_error():
     rows = rows_of(frame_of(y, base=line), ["conformal"])["conformal"]
     assert (rows["q0.9"] - rows["q0.1"]).max() < 30
     assert coverage(rows.tail(50)) > 0.65
+
+
+def test_a_typo_in_the_target_is_soon_forgotten():
+    y = noise(400)
+    y[250] = 1e9
+    rows = rows_of(frame_of(y, base=0.0), ["conformal"])["conformal"].filter(pl.col("t") > 280)
+    assert (rows["q0.9"] - rows["q0.1"]).max() < 5

@@ -37,6 +37,8 @@ def test_an_outlier_does_not_linger(kind):
     y[300] = 1e4
     rows = rows_of(frame_of(y, base=0.0), [kind])
     assert rmse(rows[kind].filter(pl.col("t") > 303)) < 1.15
+    y[400:] += 1000
+    assert rmse(rows_of(frame_of(y, base=0.0), [kind])[kind].filter(pl.col("t") > 470)) < 20
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])

@@ -86,3 +86,9 @@ def test_the_pinball_loss_calibrates_point_experts_and_mixes_their_quantiles():
     assert coverage(rows) == pytest.approx(0.8, abs=0.04)
     # The pinball loss of a standard normal's own quantile is its density there.
     assert pinball(rows) < 1.06 * (2 * 0.1755 + 0.3989) / 3
+
+
+def test_the_largest_numbers_allowed_do_not_overflow():
+    y = np.random.default_rng(5).normal(size=300) * 1e98
+    rows = rows_of(frame_of(y, a=y * 1.01, b=0.0), ["opera"], experts="ab")
+    assert rmse(rows["opera"]) < rmse(rows["b"]) / 4
