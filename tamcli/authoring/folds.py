@@ -13,8 +13,7 @@ from tamcli.formula.grouping import Grouping
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.models.additive.reading import Reader
-from tamcli.models.additive.sample import EXTREME
-from tamcli.models.additive.scaling import Scaling
+from tamcli.models.additive.scaling import EXTREME, Scaling
 from tamcli.models.naive import Naive
 
 ROWS = 36_000

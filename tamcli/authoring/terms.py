@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tamcli.authoring.traits import YEAR, Column, Traits
 from tamcli.data.duration import DAY, Duration
 from tamcli.formula.parser import quoted
-from tamcli.models.networks.rhythm import Rhythm
+from tamcli.formula.rhythm import Rhythm
 
 MAX_LEVELS = 200
 """A category with more would cost more than it tells."""

@@ -84,7 +84,7 @@ def _explain(fitted: FittedModel, data: Panel | None) -> Explained:
         runs, time_type = list(_runs(model, panel, "autocorrelation" in digests["warm-up"])), panel.time_type
         digests |= {run.period: digest(model.plan, run.walk, run.split.forecasts) for run in runs}
         walk = runs[-1].walk if runs else None
-        sample = walk and walk.rows[:: 1 + len(walk.rows) // SAMPLE_ROWS]
+        sample = walk.rows[:: 1 + len(walk.rows) // SAMPLE_ROWS] if walk else None
         inquiry = replace(inquiry, panel=walk.panel if walk else panel, rows=sample)
         checks = [frame for run in runs for frame in _series_bias(model, run)] + list(_outside(model, panel))
     checks[:0] = [

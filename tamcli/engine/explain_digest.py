@@ -73,4 +73,4 @@ def _autocorrelation(walk: Walk, rows: Rows, error: Array) -> Array:
     for lag in sorted(lags):
         if variance and (pairs := np.count_nonzero(known[:, lag:] & known[:, :-lag])) >= FIRST_LAGS:
             found.append((lag, pairs, np.einsum("ij,ij", errors[:, lag:], errors[:, :-lag]) / pairs / variance))
-    return np.reshape(found, (-1, 3)).clip([0, 0, -1], [np.inf, np.inf, 1])
+    return np.array(found).reshape(-1, 3).clip([0, 0, -1], [np.inf, np.inf, 1])

@@ -37,7 +37,7 @@ def effects_frame(name: str, explanation: Explanation) -> pl.DataFrame:
 
 
 def overview(effects: pl.DataFrame) -> pl.DataFrame:
-    """One curve for each model and effect: the shared one, or else one series', averaged over its groups point by point."""
+    """A curve for each model and effect: the shared one or else one series', averaged point by point over groups."""
     first = pl.col("series").sort_by(pl.col("series").is_not_null(), pl.col("se").is_null(), "series").first()
     curves = effects.filter(pl.col("x").is_not_null() | pl.col("level").is_not_null())
     return (

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from functools import lru_cache
 from typing import TypeVar
 
 from tamcli.data.duration import PATTERN, Duration

@@ -26,7 +26,7 @@ def extent(result: Explained) -> str:
 
 
 def terms(result: Explained) -> pl.DataFrame:
-    """For each model and effect, means over its cells, the largest share first. `range` is from its lowest to highest."""
+    """For each model and effect, averages over its cells, the largest share first. `range` is the curve's height."""
     drawn = pl.col("x").is_not_null() | pl.col("level").is_not_null()
     value = pl.col("value")
     return (

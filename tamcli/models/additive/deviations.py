@@ -12,7 +12,7 @@ from tamcli.data.arrays import Array, Arrays
 from tamcli.data.panel import Panel
 from tamcli.models.additive.blocks import joined, series_blocks
 from tamcli.models.additive.design import Penalty
-from tamcli.models.additive.losses import Huber, Pinball
+from tamcli.models.additive.losses import HUBER_REACH, Huber, Pinball
 from tamcli.models.additive.normal import Normal
 from tamcli.models.additive.ranged import cell_penalty
 from tamcli.models.additive.sample import Sampler
@@ -29,7 +29,7 @@ def fit_deviations(shared: Shared, sampler: Sampler, panel: Panel, fitted: Array
     design, groups, rows = shared.design, sampler.grouping.count, sampler.sizes(panel)
     if isinstance(shared.fit.loss, Pinball):
         # One departure moves every quantile.
-        shared = replace(shared, fit=replace(shared.fit, loss=Huber()))
+        shared = replace(shared, fit=replace(shared.fit, loss=Huber(HUBER_REACH)))
 
     def equations(series: slice | Array, run: int | None) -> tuple[Array, Penalty, Normal] | None:
         sample = sampler.read(panel.select(series), fitted[series])

@@ -114,7 +114,7 @@ def _terms(formula: Formula, posterior: Posterior, whose: pl.DataFrame, detail: 
 def _group_names(grouping: Grouping, groups: Array, inquiry: Inquiry) -> pl.Series:
     if not grouping.variables:
         return pl.repeat(None, len(groups), dtype=pl.String, eager=True).alias("group")
-    places = np.unravel_index(groups, [len(levels) for levels in grouping.levels])
+    places: Array = np.unravel_index(groups, [len(levels) for levels in grouping.levels])
     names = [
         f"{variable}=" + pl.Series(level_names(variable, levels, inquiry.levels)).gather(place)
         for variable, levels, place in zip(grouping.variables, grouping.levels, places, strict=True)

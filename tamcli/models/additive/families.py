@@ -25,6 +25,10 @@ class Family:
     prior: tuple[float, float]
     """A sum and a count of imagined targets, which keep a mean of real ones off the edge of the domain."""
 
+    def variance(self, mean: Array) -> Array:
+        """Of a target with this mean, but for the dispersion."""
+        return self.slope(mean) ** 2 / self.information(mean)
+
 
 def _exp(eta: Array) -> Array:
     return np.exp(eta.clip(-LARGEST_LOG, LARGEST_LOG))

@@ -92,7 +92,8 @@ class Joinable(Additive):
                 forecast = branch.predict(own, job, panel, rows[some], parts)
                 point[some], status[some] = forecast.point, forecast.status
                 if parts:
-                    terms[np.ix_(some, [names.index(name) for name in branch.part_names(job.scope)])] = forecast.parts
+                    columns = [names.index(name) for name in branch.part_names(job.scope)]
+                    terms[some[:, None], columns] = forecast.parts
         if not parts:
             return Forecast(point, status)
         sums = _summed(np.column_stack([np.nan_to_num(point), terms]), job, panel, rows)
@@ -100,9 +101,9 @@ class Joinable(Additive):
 
     @property
     def _branches(self) -> list[Leafwise]:
-        settings = {name: getattr(self, name) for name in Additive.model_fields}
+        settings = self.model_dump(include=set(Additive.model_fields))
         formulas = (self.formula, *self.formulas.values())
-        return [Leafwise.model_construct(**settings | {"formula": formula}) for formula in formulas]
+        return [Leafwise.model_validate(settings | {"formula": formula}) for formula in formulas]
 
     def _choice(self, keys: pl.DataFrame, scope: Scope, must_match: bool = False) -> Array:
         """(S,) each leaf's formula: that of the node with the most keys, and then the last. -1 for an aggregate."""

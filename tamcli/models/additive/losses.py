@@ -14,6 +14,7 @@ HUBER_LIMIT = 1.345
 """In robust standard deviations: it keeps 95% of the efficiency of least squares on normal errors."""
 WINSORISED_VARIANCE = 0.7102
 """Of a standard normal that is clipped at HUBER_LIMIT."""
+HUBER_REACH = 8.0
 SPREAD_STEPS = 4
 OVERSHOOT = 1.8
 """Below 2, a longer step than the majoriser's still goes downhill."""
@@ -32,10 +33,18 @@ class Square(Loss):
         return sample
 
 
+@dataclass(frozen=True)
 class Huber(Loss):
+    reach: float = np.inf
+    """A target further off than so many spreads is moved in, and weighs more to pull as hard as before. The solution
+    is the same, but one wild target no longer passes for the noise of all the others."""
+
     def working(self, sample: Sample, fit: Array, spread: Array) -> Sample:
-        weight = 1 / np.maximum(1, abs(sample.target - fit) / sample.by_row(HUBER_LIMIT * spread))
-        return replace(sample, weight=weighted(sample.weight, weight))
+        spread, residual = sample.by_row(spread), sample.target - fit
+        if self.reach < np.inf:
+            residual = residual.clip(-self.reach * spread, self.reach * spread)
+        weight = 1 / np.maximum(1, abs(residual) / (HUBER_LIMIT * spread))
+        return replace(sample, target=fit + residual, weight=weighted(sample.weight, weight))
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,8 @@ def _all_series(
 ) -> tuple[list[Normal], int]:
     """Each model's normal equations for every group, and the rows that lacked an input."""
     groups, size, skipped = sampler.grouping.count, models[0].design.width + 1, 0
-    totals = [Normal(*np.zeros((2, groups, size, size)), np.zeros(groups)) for _ in models]
+    shape = (groups, size, size)
+    totals = [Normal(np.zeros(shape), np.zeros(shape) if run else None, np.zeros(groups)) for _ in models]
 
     def of_block(block: slice) -> tuple[Array, int, list[Normal]]:
         sample = sampler.read(panel.select(block), fitted[block], shared=True)
@@ -144,9 +145,9 @@ def _all_series(
                 for total, normal in zip(totals, normals, strict=False):
                     total.gram[ids] += to_numpy(normal.gram)
                     total.counts[ids] += normal.counts
-                    if total.run_gram is not None and run:
+                    if total.run_gram is not None:
                         total.run_gram[ids] += to_numpy(normal.run_gram)
-    return totals if run else [replace(total, run_gram=None) for total in totals], skipped
+    return totals, skipped
 
 
 def _final(fitter: Fitter, pilot: Fit, total: Normal, before: Array, ids: Array, sampler: Sampler) -> Fit:

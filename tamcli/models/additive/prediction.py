@@ -1,6 +1,5 @@
 """Forecasts from fitted coefficients."""
 
-
 import numpy as np
 
 from tamcli.data.arrays import Array, Arrays, lookup
@@ -39,7 +38,7 @@ def forecast(
     usable = cell >= 0
     if method.pool != "none":
         scaled = Scaling.restore(formula, FAMILIES.get(method.family), job, learnt).apply(reader, inputs)
-        inputs, yardstick = scaled.values, scaled.target
+        inputs, yardstick = scaled.values, scaled.eta
         usable &= ~np.isnan(yardstick.level) & (status != Status.OUTSIDE_TRANSFORM)
         status[(scaled.filled | _fill_history(inputs, learnt, job)) & (status == Status.OK)] = Status.SHORT_HISTORY
     status[~usable & (status == Status.OK)] = Status.SHORT_HISTORY

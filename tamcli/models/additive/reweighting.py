@@ -10,15 +10,14 @@ from tamcli.data.arrays import Array
 from tamcli.effects.namespace import to_numpy
 from tamcli.models.additive.design import Design, Penalty
 from tamcli.models.additive.families import FAMILIES, Family
-from tamcli.models.additive.losses import Huber, Likelihood, Loss, Pinball, Square, robust_spread
+from tamcli.models.additive.losses import HUBER_REACH, Huber, Likelihood, Loss, Pinball, Square, robust_spread
 from tamcli.models.additive.method import Method
 from tamcli.models.additive.normal import Normal, normal_equations
 from tamcli.models.additive.sample import Sample
 from tamcli.models.additive.solve import REML_STEPS, Solution, solve
 from tamcli.models.additive.terms import terms
 
-HUBER_PASSES = 3
-PINBALL_PASSES = 10
+PINBALL_PASSES = 12
 TUNING_PASSES = 4
 """A family's λ moves in so many passes and is then held, so that the rest converge."""
 MAX_PASSES = 40
@@ -74,13 +73,12 @@ class Fitter:
         return self.solved(normal, loss, spread, before and before.solution.strength, steps)
 
     def _huber(self, sample: Sample) -> Fit:
-        # The first weights come from the targets alone, so that no fit ever gives a wild one its full weight.
-        fit, result = np.zeros(len(sample.target)), None
-        for _ in range(HUBER_PASSES):
-            fit = fitted(self.design, sample, result.solution.coefficients) if result else fit
-            spread = robust_spread(sample, sample.target - fit) * (1 if result else 2)
-            result = self._pass(sample, Huber(), fit, spread, result, STEPS_PER_PASS)
-        assert result
+        """Three passes. The first weights come from the targets alone, so that no fit gives a wild one its full weight,
+        and λ is chosen only in the last, once the wild ones are known."""
+        result = self._pass(sample, Huber(), 0, 2 * robust_spread(sample, sample.target), None, 0)
+        for loss, steps in ((Huber(), 0), (Huber(HUBER_REACH), REML_STEPS)):
+            fit = fitted(self.design, sample, result.solution.coefficients)
+            result = self._pass(sample, loss, fit, robust_spread(sample, sample.target - fit), None, steps)
         return result
 
     def _pinball(self, sample: Sample, robust: Fit, level: float) -> Fit:

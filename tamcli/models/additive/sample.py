@@ -19,12 +19,10 @@ from tamcli.models.forecast import MIN_HISTORY
 
 ROW_BUDGET = 4_000_000
 """Above this many (series, origin, step) rows, each target is trained on only some of its steps."""
-RUN_TARGETS = 8
+RUN_TARGETS = 6
 """Consecutive targets over which the residuals' autocorrelation is judged."""
 HALF_LIVES = 10
 """Rows older than this weigh too little to read."""
-EXTREME = 20.0
-"""A row with a value further than this many scales from its level weighs as if it were this far."""
 
 
 @dataclass(frozen=True)
@@ -94,13 +92,10 @@ class Sampler:
         offset = None
         if self.scaling:
             scaled = self.scaling.apply(reader, values)
-            values, usable = scaled.values, usable & (scaled.target.scale > 0) & ~np.isnan(scaled.target.level)
-            if self.scaling.family:
-                offset = scaled.target.level
-            else:
-                target = scaled.target.measure(target)
-            sizes = [*(values[variable] for variable in self.scaling.rescaled), *[target][: offset is None]]
-            weight = weighted(weight, _restraint(sizes, len(rows)))
+            values, offset = scaled.values, scaled.eta.level if self.scaling.family else None
+            usable &= (scaled.eta.scale > 0) & ~np.isnan(scaled.eta.level)
+            weight = weighted(weight, self.scaling.weights(scaled, target))
+            target = target if self.scaling.family else scaled.eta.measure(target)
         lacks_input = np.zeros(len(rows), bool)
         for variable, column in values.items():
             if np.isnan(column.sum()):
@@ -149,11 +144,3 @@ class Sampler:
 
 def weighted(weight: Array | None, factor: Array | None) -> Array | None:
     return factor if weight is None else weight if factor is None else weight * factor
-
-
-def _restraint(columns: list[Array], count: int) -> Array | None:
-    """(n,) weights that keep a jump after a calm stretch from deciding the whole model; None if there is none."""
-    largest = np.full(count, EXTREME)
-    for column in columns:
-        np.fmax(largest, abs(column), out=largest)
-    return (EXTREME / largest) ** 2 if largest.max(initial=0) > EXTREME else None

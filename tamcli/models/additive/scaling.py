@@ -19,18 +19,21 @@ from tamcli.effects.categorical import Categorical
 from tamcli.effects.formula import Formula
 from tamcli.effects.tensor import Tensor
 from tamcli.formula.job import Job
+from tamcli.formula.rhythm import Rhythm
 from tamcli.formula.rows import Rows
 from tamcli.formula.scale import recent_change, recent_level
 from tamcli.formula.variables import Source, Transformed, Variable
 from tamcli.models.additive.families import Family
 from tamcli.models.additive.reading import Reader
 from tamcli.models.forecast import MIN_HISTORY
-from tamcli.models.networks.rhythm import Rhythm
 
 SCALE_SPANS = 4
 """The scale multiplies every effect, so it must be steadier than a network needs: this many of its windows."""
 USUAL_CHANGES = 64
 """The usual change of all the series counts for as much as this many of a series' own."""
+LEAST_PEERS = 8
+EXTREME = 20.0
+"""A row with a value further than this many scales from its level weighs as if it were this far."""
 APART = 0.3
 """An input sets series apart if their means spread by this much of its spread inside a series."""
 SIGNED_SHARE = 0.1
@@ -57,7 +60,8 @@ class Yardstick:
 class Scaled:
     values: dict[Variable, Array]
     target: Yardstick
-    """Turns η into the target or, under a family, into its link."""
+    eta: Yardstick
+    """Turns Φθ into η: it is the target's own, except under a family."""
     filled: Array
     """(n,) where history was too short for a variable, which was taken to be at its level."""
 
@@ -71,20 +75,24 @@ class Scaling:
     """(sources,) which are measured against their own past."""
     usual: Array
     """(sources,) the usual change as a share of the level, which stands in while a series is too young to say."""
+    leans: Array
+    """(sources,) whether the series agree on that share well enough for older ones to lean on it too."""
 
     @classmethod
     def learn(cls, formula: Formula, family: Family | None, job: Job, panel: Panel) -> Self:
         sources, name = _sources(formula), formula.target.name
         relative = [source.name == name or _sets_apart(source, panel) for source in sources]
-        usual = [_usual_change(source, panel) if source.name == name else 0.0 for source in sources]
-        return cls(formula, family, Rhythm.of(job.grid), np.array(relative), np.array(usual))
+        usual, leans = zip(
+            *(_usual_change(one, panel) if one.name == name else (0, False) for one in sources), strict=True
+        )
+        return cls(formula, family, Rhythm.of(job.grid), np.array(relative), np.array(usual, float), np.array(leans))
 
     @classmethod
     def restore(cls, formula: Formula, family: Family | None, job: Job, learnt: Arrays) -> Self:
-        return cls(formula, family, Rhythm.of(job.grid), learnt["relative"], learnt["usual"])
+        return cls(formula, family, Rhythm.of(job.grid), learnt["relative"], learnt["usual"], learnt["leans"])
 
     def arrays(self) -> Arrays:
-        return {"relative": self.relative, "usual": self.usual}
+        return {"relative": self.relative, "usual": self.usual, "leans": self.leans}
 
     @staticmethod
     def lookback(formula: Formula, job: Job) -> int:
@@ -119,9 +127,22 @@ class Scaling:
                 unknown = np.isnan(column) & ~np.asarray(lacking)
                 column[unknown] = 0
                 filled |= unknown
+        own = yardsticks[target]
+        if not self.family:
+            return Scaled(values, own, own, filled)
+        mean = self._mean(reader.panel, origins)[of_row]
+        spread = np.sqrt(self.family.variance(mean) + own.scale**2)
+        return Scaled(values, Yardstick(mean, spread), Yardstick(self.family.link(mean), np.ones(len(mean))), filled)
+
+    def weights(self, scaled: Scaled, target: Array) -> Array | None:
+        """(n,) for training, or None if all are 1. They keep a jump after a calm stretch from deciding the whole model
+        and, under a family, a series that varies more than its family says from outweighing the others."""
+        largest = np.fmax(EXTREME, abs(scaled.target.measure(target)))
+        for variable in self.rescaled:
+            np.fmax(largest, abs(scaled.values[variable]), out=largest)
         if self.family:
-            return Scaled(values, Yardstick(self._link(reader.panel, origins)[of_row], np.ones(len(filled))), filled)
-        return Scaled(values, yardsticks[target], filled)
+            return self.family.variance(scaled.target.level) * (scaled.target.per_scale * EXTREME / largest) ** 2
+        return (EXTREME / largest) ** 2 if largest.max(initial=0) > EXTREME else None
 
     def _of_target(self, source: Source, panel: Panel, rows: Rows) -> tuple[Array, Array]:
         rhythm, window = self.rhythm, SCALE_SPANS * self.rhythm.long
@@ -132,10 +153,10 @@ class Scaling:
             change = np.where(np.isnan(seasonal), change, (change + seasonal) / 2)
         # Few changes give a noisy scale, so it leans towards the usual one: wholly at first, later as a bounded factor.
         count = np.clip(rows.origin - panel.first[rows.series], 0, window) * ~np.isnan(change)
-        share, own = self.usual[_sources(self.formula).index(source)], np.minimum(count / MIN_HISTORY, 1)
-        usual = share * _size(source, level)
+        number, own = _sources(self.formula).index(source), np.minimum(count / MIN_HISTORY, 1)
+        usual = self.usual[number] * _size(source, level)
         scale = own * np.nan_to_num(change) + (1 - own) * usual
-        if share:
+        if self.leans[number]:
             lean = np.minimum(USUAL_CHANGES / (USUAL_CHANGES + count), 0.5)
             scale *= np.clip(usual / (scale + 1e-150), 1 / 4, 4) ** lean
         return level, np.where(scale > 1e-12 * abs(level), scale, 0)
@@ -145,14 +166,14 @@ class Scaling:
         sizes = replace(panel, columns={source.name: _size(source, source.values(panel))})
         return level, recent_level(replace(source, transforms=()), sizes, rows, self.rhythm.long)
 
-    def _link(self, panel: Panel, rows: Rows) -> Array:
-        """Of the recent mean. Counts are few, so the longer window has a say too."""
+    def _mean(self, panel: Panel, rows: Rows) -> Array:
+        """Recent, and inside the family's domain. Counts are few, so the longer window has a say too."""
         assert self.family
         short, long = (recent_level(self.formula.target, panel, rows, n) for n in (self.rhythm.short, self.rhythm.long))
         count = np.clip(rows.origin - panel.first[rows.series] + 1, 1, self.rhythm.long)
         total, extra = self.family.prior
         mean = (count * (short + long) / 2 + total) / (count + extra)
-        return self.family.link(np.where(self.family.allows(short) & self.family.allows(long), mean, np.nan))
+        return np.where(self.family.allows(short) & self.family.allows(long), mean, np.nan)
 
     @cached_property
     def _offsets(self) -> list[Variable]:
@@ -196,16 +217,18 @@ def _means(panel: Panel, values: Array) -> Array:
     return panel.reduce(np.add, np.where(known, values, 0), 0.0) / np.where(counts > 0, counts, np.nan)
 
 
-def _usual_change(source: Source, panel: Panel) -> float:
-    """0 if the target takes both signs, since its level then says nothing of its size."""
+def _usual_change(source: Source, panel: Panel) -> tuple[float, bool]:
+    """As a share of the size, and whether the series agree on it. The level of a signed target is no size."""
     values = source.values(panel)
-    if not source.transforms and min(np.mean(values < 0), np.mean(values > 0)) > SIGNED_SHARE:
-        return 0.0
     changes = abs(np.diff(values, prepend=np.nan))
     changes[panel.starts[:-1][panel.lengths > 0]] = np.nan
     change, size = _means(panel, changes), _means(panel, _size(source, values))
     moving = (change > 0) & (size > 0)
-    return float(np.median(change[moving] / size[moving])) if moving.any() else 0.0
+    if not moving.any() or (not source.transforms and min(np.mean(values < 0), np.mean(values > 0)) > SIGNED_SHARE):
+        return 0.0, False
+    shares = change[moving] / size[moving]
+    agree = len(shares) >= LEAST_PEERS and np.log(shares).std() <= np.log(change[moving]).std() + 1e-9
+    return float(np.median(shares)), bool(agree)
 
 
 def _sets_apart(source: Source, panel: Panel) -> bool:

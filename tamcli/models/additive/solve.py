@@ -43,11 +43,11 @@ def solve(
     `strength` is where the `steps` of REML start. They are taken only if there is a `run_gram`.
     """
     gram, inflation = penalty.rotated(normal.gram), np.ones(len(owner))
+    if strength is None:
+        strength = _light(penalty, normal, owner)
     if normal.run_gram is not None and steps:
         rotated = Normal(gram, penalty.rotated(normal.run_gram), normal.counts)
         strength, inflation = _reml(penalty, rotated, owner, strength, steps)
-    elif strength is None:
-        strength = np.tile(penalty.strength, (len(gram), 1))
     ridge = ridge_of(penalty, gram, normal.counts, strength)
     beta = solution(gram, ridge)
     variance = residual_squares(gram, beta) / to_numpy(gram[:, 0, 0])
@@ -63,32 +63,40 @@ def _root(penalty: Penalty, gram: Array, ridge: Array, variance: Array) -> Array
     return root
 
 
-def _reml(penalty: Penalty, normal: Normal, owner: Array, strength: Array | None, steps: int) -> tuple[Array, Array]:
+def _light(penalty: Penalty, normal: Normal, owner: Array) -> Array:
+    """(cells, blocks) each λ as given, or else one row's worth; for departures, which are mostly small, a cell's."""
+    counts, chosen = normal.counts, np.isnan(penalty.strength)
+    if not chosen.any():
+        return np.tile(penalty.strength, (len(counts), 1))
+    member = np.eye(len(chosen))[penalty.block]
+    typical = np.maximum(member.sum(0), 1) / np.maximum(penalty.diagonal @ member, 1e-300) * chosen
+    mass, rows, cells = (_shared(owner, one) for one in (to_numpy(normal.gram[:, 0, 0]), counts, np.ones(len(counts))))
+    worth = mass / cells if penalty.of_departures else mass / rows * cells / rows
+    return np.where(chosen, typical * worth[:, None], penalty.strength)
+
+
+def _shared(owner: Array, values: Array) -> Array:
+    """For each cell, the sum over those of its owner."""
+    starts = run_starts(owner)
+    return np.repeat(np.add.reduceat(values, starts), np.diff(starts, append=len(owner)), axis=0)
+
+
+def _reml(penalty: Penalty, normal: Normal, owner: Array, strength: Array, steps: int) -> tuple[Array, Array]:
     """MacKay's fixed point of the restricted likelihood: λ = σ²·(the block's degrees of freedom) / (T·βᵀSβ).
 
     Forecast errors are correlated, so T rows say less than T independent ones would. σ² is therefore the long-run
     variance, judged from sums of consecutive residuals, wherever that is the larger.
     """
     gram, counts, rows = normal.gram, normal.counts, _rows(penalty, normal.counts)
-    starts = run_starts(owner)
-    sizes = np.diff(starts, append=len(owner))
-
-    def shared(values: Array) -> Array:
-        return np.repeat(np.add.reduceat(values, starts), sizes, axis=0)
-
+    shared = partial(_shared, owner)
     member = np.eye(len(penalty.strength))[penalty.block]
     chosen = np.isnan(penalty.strength)
     mass, total, squares = (to_numpy(gram[:, i, j]) for i, j in ((0, 0), (0, -1), (-1, -1)))
     total_variance = np.maximum(squares - total**2 / mass, 0) / counts
     mean_weight = (shared(mass) / shared(counts))[:, None]
-    if strength is None:
-        typical = np.maximum(member.sum(0), 1) / np.maximum(penalty.diagonal @ member, 1e-300) * chosen
-        # One row's worth of penalty or, for departures, which are mostly small, a whole cell's.
-        worth = shared(counts if penalty.of_departures else np.ones(len(counts))) / shared(rows)
-        strength = np.where(chosen, mean_weight * typical * worth[:, None], penalty.strength)
     for _ in range(steps):
         ridge = ridge_of(penalty, gram, counts, strength)
-        beta, inverse_diagonal = posterior(gram, ridge)
+        beta, inverse_diagonal, absorbed = posterior(gram, ridge, normal.run_gram)
         freedom = np.clip(1 - ridge * inverse_diagonal, 0, 1)
         edf = np.minimum(freedom.sum(1), counts)
         squares = residual_squares(gram, beta)
@@ -96,7 +104,9 @@ def _reml(penalty: Penalty, normal: Normal, owner: Array, strength: Array | None
         doubt = 4 * (edf / counts) ** 4
         variance = (squares + doubt * total_variance) / (counts - edf + doubt + 1e-300) + 1e-300
         run_squares = residual_squares(normal.run_gram, beta)
-        inflation = np.maximum(1, shared(run_squares / variance) / (shared(squares / variance) + 1e-9))
+        # A smooth fit takes most from the slow part of the noise, so the sums have fewer degrees of freedom left.
+        left = np.maximum(shared(counts - absorbed), shared(counts) / 10)
+        inflation = np.maximum(1, shared(run_squares / variance) / left)
         roughness = (penalty.diagonal * beta**2 * (rows / (inflation * variance))[:, None]) @ member
         update = shared(freedom @ member + 1e-9) / np.maximum(shared(roughness), 1e-30)
         strength = np.where(chosen, np.clip(update / mean_weight, *LAMBDA_RANGE) * mean_weight, strength)

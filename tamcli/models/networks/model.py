@@ -12,13 +12,13 @@ from tamcli.data.duration import Span
 from tamcli.data.panel import Panel
 from tamcli.errors import DataError, Problem
 from tamcli.formula.job import Job
+from tamcli.formula.rhythm import Rhythm
 from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.models.base import Model
 from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast, Status
 from tamcli.models.networks.explanation import explain_network
-from tamcli.models.networks.rhythm import Rhythm
 from tamcli.models.networks.runtime import require_torch
 from tamcli.models.networks.settings import Training
 from tamcli.settings import SettingError

@@ -52,7 +52,9 @@ def weights_section(weights: pl.DataFrame | None) -> str:
 
 def _effect(name: str, curve: pl.DataFrame) -> Figure:
     layout = {"title": {"text": label(name)}, "showlegend": False, "margin": {"t": 36}}
-    axes = [column for column in ("x", "level", "x2", "level2") if column in curve.columns and curve[column].count()]
+    axes: list[str] = [
+        column for column in ("x", "level", "x2", "level2") if column in curve.columns and curve[column].count()
+    ]
     if len(axes) > 1:
         return _surface(curve, axes, layout)
     if axes == ["level"]:

@@ -16,11 +16,11 @@ from tamcli.data.panel import Panel
 from tamcli.formula.calendar import Calendar
 from tamcli.formula.history import Last, Window
 from tamcli.formula.job import Job
+from tamcli.formula.rhythm import YEAR, Rhythm, value_at
 from tamcli.formula.rows import Rows
 from tamcli.formula.scale import recent_change, recent_level
 from tamcli.formula.variables import Current, Source, Variable
 from tamcli.models.networks.inputs import FEW_SERIES, distinct_origins, mean_of_known
-from tamcli.models.networks.rhythm import YEAR, Rhythm, value_at
 
 _NEIGHBOURHOODS = 48
 

@@ -12,11 +12,11 @@ from tamcli.data.panel import Panel
 from tamcli.formula.calendar import Calendar
 from tamcli.formula.history import Last
 from tamcli.formula.job import Job
+from tamcli.formula.rhythm import YEAR, value_at
 from tamcli.formula.rows import Rows
 from tamcli.formula.variables import Current, Static, Variable
 from tamcli.models.networks.inputs import FEW_SERIES, declared_inputs, mean_and_spread, mean_of_known, series_scalings
 from tamcli.models.networks.layers.transformer import Stretches
-from tamcli.models.networks.rhythm import YEAR, value_at
 from tamcli.models.networks.tft.model import SEASONS_AVERAGED, Tft
 
 _CYCLES = {"time_of_day": DAY, "day_of_week": 7 * DAY, "month": YEAR}
