@@ -57,6 +57,7 @@ class Regressors:
         regressors = np.empty((len(rows), int(learnt["width"])))
         regressors[:, : design.width] = columns.T
         if self.with_effects and learnt["sizes"].size:
+            assert base.forecast.parts is not None
             np.divide(base.forecast.parts, learnt["sizes"][series], out=regressors[:, design.width :])
         return np.clip(regressors, -LARGEST, LARGEST, out=regressors), learnt["unit"][series] * usable
 

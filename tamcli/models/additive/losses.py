@@ -16,7 +16,7 @@ WINSORISED_VARIANCE = 0.7102
 """Of a standard normal that is clipped at HUBER_LIMIT."""
 HUBER_REACH = 8.0
 SPREAD_STEPS = 4
-OVERSHOOT = 1.8
+OVERSHOOT = 1.6
 """Below 2, a longer step than the majoriser's still goes downhill."""
 LARGEST_STEP = 30.0
 """In η, for one row: it keeps a family's first steps from overflowing."""

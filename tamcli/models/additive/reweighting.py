@@ -18,6 +18,7 @@ from tamcli.models.additive.solve import REML_STEPS, Solution, solve
 from tamcli.models.additive.terms import terms
 
 PINBALL_PASSES = 12
+LONGEST_LEAP = 4
 TUNING_PASSES = 4
 """A family's λ moves in so many passes and is then held, so that the rest converge."""
 MAX_PASSES = 40
@@ -86,9 +87,11 @@ class Fitter:
         width = ((self.design.width + np.log1p(sample.counts)) / sample.counts) ** 0.4
         loss, result = Pinball(level, np.clip(width / 2, 0.02, 0.25)), robust
         shift = sample.by_row(NormalDist().inv_cdf(level) * robust.spread)
-        for number in range(PINBALL_PASSES):
-            fit = fitted(self.design, sample, result.solution.coefficients) + (0 if number else shift)
-            result = self._pass(sample, loss, fit, robust.spread, result, 0)
+        fits = [fitted(self.design, sample, robust.solution.coefficients) + shift]
+        for _ in range(PINBALL_PASSES):
+            fits = [_leap(sample, *fits)] if len(fits) == 3 else fits
+            result = self._pass(sample, loss, fits[-1], robust.spread, result, 0)
+            fits.append(fitted(self.design, sample, result.solution.coefficients))
         # Weights of 1/|residual| overstate what the rows say, so standard errors are those of the robust fit.
         solution = replace(robust.solution, coefficients=result.solution.coefficients)
         return replace(robust, loss=loss, solution=solution)
@@ -107,6 +110,13 @@ class Fitter:
                 break
         assert result
         return result
+
+
+def _leap(sample: Sample, first: Array, second: Array, third: Array) -> Array:
+    """Where three successive (n,) fits are heading (Varadhan and Roland's SQUAREM). Far quantiles crawl without it."""
+    step, bend = second - first, third - 2 * second + first
+    length = sample.by_row(np.sqrt(sample.mean(step**2) / (sample.mean(bend**2) + 1e-300)).clip(1, LONGEST_LEAP))
+    return first + 2 * length * step + length**2 * bend
 
 
 def fitted(design: Design, sample: Sample, coefficients: Array) -> Array:

@@ -132,7 +132,9 @@ class Scaling:
             return Scaled(values, own, own, filled)
         mean = self._mean(reader.panel, origins)[of_row]
         spread = np.sqrt(self.family.variance(mean) + own.scale**2)
-        return Scaled(values, Yardstick(mean, spread), Yardstick(self.family.link(mean), np.ones(len(mean))), filled)
+        # A series that has not moved stays where it is, but a run of zeros is only what a rare event looks like.
+        moves = (own.scale > 0) | (self.family.slope(own.level) == 0)
+        return Scaled(values, Yardstick(mean, spread), Yardstick(self.family.link(mean), 1.0 * moves), filled)
 
     def weights(self, scaled: Scaled, target: Array) -> Array | None:
         """(n,) for training, or None if all are 1. They keep a jump after a calm stretch from deciding the whole model

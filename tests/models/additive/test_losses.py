@@ -104,10 +104,10 @@ def test_wild_targets_barely_move_a_robust_fit(loss):
 def test_pinball_loss_gives_the_quantile_regressions():
     frame = drawn(lambda rng, eta: eta + (4 + eta) * rng.exponential(size=len(eta)) / 4, 6000)
     past, future = ref.past_and_future(frame)
-    found = ref.forecast(ref.make_spec(FREE, INPUTS, quantiles=[0.1, 0.9], loss="pinball"), frame)
-    for name, level in {"q0.1": 0.1, "forecast": 0.5, "q0.9": 0.9}.items():
+    found = ref.forecast(ref.make_spec(FREE, INPUTS, quantiles=[0.02, 0.1, 0.9, 0.98], loss="pinball"), frame)
+    for name, level in {"q0.02": 0.02, "q0.1": 0.1, "forecast": 0.5, "q0.9": 0.9, "q0.98": 0.98}.items():
         theirs = sm.QuantReg(past["y"].to_numpy(), columns(past)).fit(level)
-        np.testing.assert_allclose(found[name], theirs.predict(columns(future)), atol=0.06)
+        np.testing.assert_allclose(found[name], theirs.predict(columns(future)), atol=0.06 if level > 0.9 else 0.015)
 
 
 def test_a_median_passes_through_a_transform_without_correction():
