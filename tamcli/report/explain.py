@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import polars as pl
@@ -9,8 +10,10 @@ from rich.console import Console
 from rich.text import Text
 
 from tamcli.engine.explain import Explained
+from tamcli.engine.explain_digest import FIRST_LAGS
 from tamcli.engine.explain_tables import overview
 from tamcli.errors import UsageError
+from tamcli.models.additive.curves import WEEKDAYS
 from tamcli.report import explain_summary as summary
 from tamcli.report.console import one_line, out
 from tamcli.report.explain_page import explanation_page
@@ -22,7 +25,6 @@ from tamcli.runtime.files import Writer, write_files
 PAGE = "explanation.html"
 MOST_PLOTS = 6
 PLOT_WIDTH = 38
-SHOWN_LAGS = 3
 
 
 def write_explanation(result: Explained, folder: Path) -> None:
@@ -52,14 +54,18 @@ def print_explanation(result: Explained) -> None:
         _heading(
             console, f"Model {name}{f' ({kind})' if kind != name else ''}{'' if own.height else ' has no effects'}"
         )
-        if own.height:
-            print_table(console, summary.terms_table(own), ("edf", "ap"))
-            _print_curves(console, curves.filter(model=name), own["effect"].to_list())
-        for note in result.notes[name]:
-            console.print(Text(f"  {one_line(note)}", "dim"))
-    for heading, table in summary.weights_tables(result):
+        for place, table in enumerate(summary.terms_tables(own)):
+            console.line(min(place, 1))
+            print_table(console, table, ("edf", "ap"))
+        _print_notes(console, *summary.legend(own))
+        _print_curves(console, curves.filter(model=name), own["effect"].to_list())
+        _print_notes(console, *result.notes[name])
+    for heading, weights in summary.weights_tables(result):
         _heading(console, heading)
-        print_table(console, table, ("least", "most"))
+        if weights:
+            print_table(console, weights, ("least", "most"))
+        else:
+            _print_notes(console, "All are near 0 on average, so it leaves its base almost alone.")
     _print_errors(console, result)
     if result.contributions is not None:
         heading, table = summary.contributions_table(result)
@@ -69,6 +75,12 @@ def print_explanation(result: Explained) -> None:
 
 def _heading(console: Console, words: str) -> None:
     console.print(Text(f"\n{one_line(words)}", "bold"))
+
+
+def _print_notes(console: Console, *notes: str) -> None:
+    for note in notes:
+        for line in wrap(one_line(note), max(console.width - 2, 20)):
+            console.print(Text(f"  {line}", "dim"))
 
 
 def _print_curves(console: Console, curves: pl.DataFrame, order: list[str]) -> None:
@@ -83,12 +95,16 @@ def _print_curves(console: Console, curves: pl.DataFrame, order: list[str]) -> N
             row = Text("  ").append(Text(" ").join(line + " " * (PLOT_WIDTH - line.cell_len) for line in lines))
             row.rstrip()
             console.print(row, soft_wrap=True)
-    if plots and (whose := _whose(curves)):
-        console.print(Text(f"  {one_line(whose)}", "dim"))
+    if plots:
+        _print_notes(console, _whose(curves))
 
 
 def _plot(name: str, curve: pl.DataFrame, ascii_only: bool) -> list[Text]:
-    values, is_category = curve["value"].to_list(), curve["x"].has_nulls()
+    is_category = curve["x"].has_nulls()
+    if is_category and not curve["level"].str.contains(f"^[-0-9]|^({'|'.join(WEEKDAYS)})$").all():
+        # Only the ends are named, so where levels have no order they are the lowest and the highest.
+        curve = curve.sort("value")
+    values = curve["value"].to_list()
     first, last = (shortened(curve["level"][at], 12) if is_category else number(curve["x"][at]) for at in (0, -1))
     line, points = ([], values) if is_category else (values, [])
     plot = line_plot(line, points, ends=(first, last), width=PLOT_WIDTH - 1, height=5, ascii_only=ascii_only)
@@ -97,7 +113,8 @@ def _plot(name: str, curve: pl.DataFrame, ascii_only: bool) -> list[Text]:
 
 def _whose(curves: pl.DataFrame) -> str:
     series, groups = curves["series"][0], curves["groups"][0]
-    facts = [f"of {series}"] * (series is not None) + [f"averaged over {groups:,} groups"] * (groups > 1)
+    kind = "members" if curves["effect"][0] in summary.NETWORK_CURVES else "groups"
+    facts = [f"of {series}"] * (series is not None) + [f"averaged over {groups:,} {kind}"] * (groups > 1)
     return f"The curves are {', '.join(facts)}." if facts else ""
 
 
@@ -106,10 +123,13 @@ def _print_errors(console: Console, result: Explained) -> None:
     if errors.height:
         _heading(console, f"Errors of the final forecast {period}")
         print_table(console, summary.bias_table(errors))
-        lags = errors.filter(check="autocorrelation").sort(pl.col("value").abs(), descending=True).head(SHOWN_LAGS)
+        # Neighbouring lags repeat each other, so show the first, the strongest, and the seasons.
+        lag, size = pl.col("level").cast(int), pl.col("value").abs()
+        lags = errors.filter(check="autocorrelation").filter((lag == 1) | (size == size.max()) | (lag > FIRST_LAGS))
         if lags.height:
-            largest = ", ".join(f"{value:+.2f} at lag {lag}" for lag, value in lags.select("level", "value").rows())
-            console.print(f"  Autocorrelation: {largest}")
+            shown = ", ".join(f"{value:+.2f} at {level}" for level, value in lags.select("level", "value").rows())
+            console.print(f"  Autocorrelation by lag: {shown}")
+        _print_notes(console, "Bias is the forecast less the actual.")
     if table := summary.outside_table(result):
         _heading(console, "New values outside the training range")
         print_table(console, table)

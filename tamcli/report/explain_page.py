@@ -21,8 +21,8 @@ def explanation_page(result: Explained, provenance: Mapping[str, str]) -> bytes:
     terms, content = summary.terms(result), []
     for name, notes in result.notes.items():
         if (own := terms.filter(model=name)).height:
-            caption = " ".join(["Means over series and groups; the share is of the target's variance.", *notes])
-            content.append(section(f"Model {name}", caption, table(summary.terms_table(own))))
+            caption = " ".join([*summary.legend(own), *notes])
+            content.append(section(f"Model {name}", caption, "".join(map(table, summary.terms_tables(own)))))
     content += [effects_section(overview(result.effects), _cells(result.effects)), weights_section(result.weights)]
     if result.contributions is not None:
         heading, parts = summary.contributions_table(result)

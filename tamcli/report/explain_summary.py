@@ -12,6 +12,13 @@ from tamcli.report.summary import Table
 
 MOST_TERMS = 30
 MOST_LEVELS = 5
+NETWORK_CURVES = ["training loss", "validation loss", "attention by lag"]
+LEGEND = (
+    "share: of the target's variance; it is negative where an effect offsets a similar one. "
+    "range: from the curve's lowest to its highest. edf: degrees of freedom used. ap: log10 of the penalty."
+)
+IDLE = 0.005
+"""Weights below this print as 0."""
 PERIODS = {"new": "since training", "warm-up": "in the warm-up", "training": "on training rows, which flatter it"}
 
 
@@ -26,7 +33,10 @@ def extent(result: Explained) -> str:
 
 
 def terms(result: Explained) -> pl.DataFrame:
-    """For each model and effect, averages over its cells, the largest share first. `range` is the curve's height."""
+    """Each model's terms, the largest share first. `range` is a curve's height.
+
+    An additive model's are averaged over its cells. A network's keep their `group`, which says what they are.
+    """
     drawn = pl.col("x").is_not_null() | pl.col("level").is_not_null()
     value = pl.col("value")
     return (
@@ -36,30 +46,43 @@ def terms(result: Explained) -> pl.DataFrame:
             range=value.filter(drawn).max() - value.filter(drawn).min(),
             value=value.filter(~drawn).first(),
         )
-        .group_by("model", "effect", maintain_order=True)
+        .with_columns(group=pl.when(pl.col("range").is_null()).then("group"))
+        .group_by("model", "group", "effect", maintain_order=True)
         .agg(pl.col("share", "edf", "penalty").mean(), pl.col("range", "value").median())
         .sort(pl.col("share").abs(), descending=True, nulls_last=True, maintain_order=True)
     )
 
 
-def terms_table(own: pl.DataFrame) -> Table:
-    """Of one model's `terms`."""
-    own = own.head(MOST_TERMS)
+def terms_tables(own: pl.DataFrame) -> Iterator[Table]:
+    """Of one model's `terms`: its effects, and then each group of a network's."""
+    effects = own.filter(pl.col("group").is_null(), ~pl.col("effect").is_in(NETWORK_CURVES))
+    groups = own.drop_nulls("group").partition_by("group", as_dict=True)
+    for (heading,), rows in ({("effect",): effects} | groups).items():
+        if rows.height:
+            yield _terms_table(str(heading), rows.head(MOST_TERMS))
+
+
+def legend(own: pl.DataFrame) -> list[str]:
+    return [LEGEND] if own["edf"].count() else []
+
+
+def _terms_table(heading: str, own: pl.DataFrame) -> Table:
     cells = {
         "share": [percent(share) for share in own["share"]],
-        "range": [number(size) for size in own["range"]],
-        "value": [number(value) for value in own["value"]],
+        "range": numbers(own["range"], like=own["range"].top_k(1)),
+        "value": numbers(own["value"], like=[1000]) if heading == "parameters" else [*map(percent, own["value"])],
         "edf": numbers(own["edf"], like=[10]),
         "ap": numbers(own["penalty"], like=[10]),
     }
     columns = {name: texts for name, texts in cells.items() if own[name.replace("ap", "penalty")].count()}
     sizes = own["share"].abs()
     return Table(
-        {"effect": own["effect"].to_list()} | columns, bars=(sizes / sizes.max()).to_list() if sizes.sum() else []
+        {heading: own["effect"].to_list()} | columns, bars=(sizes / sizes.max()).to_list() if sizes.sum() else []
     )
 
 
-def weights_tables(result: Explained) -> Iterator[tuple[str, Table]]:
+def weights_tables(result: Explained) -> Iterator[tuple[str, Table | None]]:
+    """No table for a layer that does next to nothing."""
     for (layer,), own in result.weights.partition_by("layer", as_dict=True).items():
         weight = pl.col("weight")
         rows = own.group_by("name", maintain_order=True).agg(
@@ -68,7 +91,8 @@ def weights_tables(result: Explained) -> Iterator[tuple[str, Table]]:
         rows = rows.sort(pl.col("newest").abs(), descending=True, maintain_order=True).head(2 * MOST_LEVELS)
         columns = {name: numbers(rows[name], like=[1]) for name in rows.columns[1:]}
         span = f"{moment(own['origin'][0])} to {moment(own['origin'][-1])}"
-        yield f"Weights of {layer}, {span}", Table({"weight": rows["name"].to_list()} | columns)
+        table = Table({"weight": rows["name"].to_list()} | columns)
+        yield f"Weights of {layer}, {span}", table if (own["weight"].abs() >= IDLE).any() else None
 
 
 def findings(result: Explained) -> tuple[str, pl.DataFrame]:
@@ -83,6 +107,8 @@ def bias_table(errors: pl.DataFrame) -> Table:
     """For each way to group the errors, the level where the bias stands out most from chance."""
     strength = (pl.col("value").abs() / pl.col("mae") * pl.col("rows").sqrt()).fill_nan(0)
     rows = errors.filter(check="bias").group_by("name", maintain_order=True).agg(pl.all().get(strength.arg_max()))
+    # With one origin a day, a step and a time of day are the same rows.
+    rows = rows.unique(["rows", "value", "mae"], keep="last", maintain_order=True)
     names = [level if name == "series" else f"{name}={level}" for name, level in rows.select("name", "level").rows()]
     columns = {"rows": [f"{count:,}" for count in rows["rows"]]}
     columns |= {"bias": numbers(rows["value"], signed=True, like=rows["mae"]), "MAE": numbers(rows["mae"])}

@@ -52,9 +52,13 @@ def explain_fit(formula: Formula, method: Method, learnt: Arrays, inquiry: Inqui
     ]
     notes = list(_units(formula, method, learnt, inquiry))
     if left_out:
-        notes.append(f"{left_out:,} cells are left out. Give DATA with only the series that you want.")
-    if (detail < 0).any():
-        notes.append(f"Standard errors, edf, penalties and shares are kept for {len(posterior.cells):,} cells.")
+        notes.append(
+            f"{left_out:,} cells (series and groups) are left out. Give DATA with only the series that you want."
+        )
+    if (shown.departure >= 0).any():
+        notes.append("Standard errors, edf, penalties and shares are the shared model's.")
+    if (lacking := (detail < 0) & (shown.departure < 0)).any():
+        notes.append(f"The model file keeps no standard errors or shares for {lacking.mean():.0%} of the curves.")
     terms = _terms(formula, posterior, whose, detail)
     return Explanation(terms, pl.concat(curves, how="diagonal"), tuple(notes)) if curves else Explanation()
 
