@@ -52,9 +52,7 @@ def explain_fit(formula: Formula, method: Method, learnt: Arrays, inquiry: Inqui
     ]
     notes = list(_units(formula, method, learnt, inquiry))
     if left_out:
-        notes.append(
-            f"{left_out:,} cells (series and groups) are left out. Give DATA with only the series that you want."
-        )
+        notes.append(f"{left_out:,} series or groups are left out. Give DATA with only those that you want.")
     if (shown.departure >= 0).any():
         notes.append("Standard errors, edf, penalties and shares are the shared model's.")
     if (lacking := (detail < 0) & (shown.departure < 0)).any():

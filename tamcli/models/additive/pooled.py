@@ -17,6 +17,7 @@ from tamcli.formula.variables import Variable
 from tamcli.models.additive.blocks import series_blocks
 from tamcli.models.additive.design import Design
 from tamcli.models.additive.deviations import fit_deviations
+from tamcli.models.additive.drawing import enough_series
 from tamcli.models.additive.families import FAMILIES
 from tamcli.models.additive.limits import refuse_if_too_large
 from tamcli.models.additive.losses import Pinball
@@ -81,8 +82,9 @@ def fit_pooled(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
     del pilot
     if few is not panel:
         run = fitter(ids).run_for(REML_STEPS)
+        some = enough_series(sampler, panel, fitted, design.width)
         normals, skipped = _all_series(
-            [Shared(design, low, high, ids, fit) for fit in fits], sampler, panel, fitted, run
+            [Shared(design, low, high, ids, fit) for fit in fits], sampler, panel.select(some), fitted[some], run
         )
         before, ids = ids, np.flatnonzero(normals[0].counts)
         fits = [

@@ -5,7 +5,7 @@ change. Other inputs keep their units, unless their levels set the series apart,
 do: those are measured against their own recent mean.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -190,16 +190,20 @@ def _units(variable: Variable) -> Source | None:
     return variable.sources[0] if variable.sources else None
 
 
+def margins(effects: Sequence[Effect]) -> Iterator[Effect]:
+    """The effects, with each `te` opened up."""
+    for effect in effects:
+        yield from margins(effect.margins) if isinstance(effect, Tensor) else [effect]
+
+
 def _numbers(formula: Formula) -> list[Variable]:
     """The inputs that no effect needs in their own units."""
-
-    def literal(effect: Effect) -> Iterator[Variable]:
-        if isinstance(effect, Tensor):
-            yield from (variable for margin in effect.margins for variable in literal(margin))
-        elif isinstance(effect, Categorical) or effect.has_units or getattr(effect, "cyclic", False):
-            yield from effect.inputs
-
-    kept = {variable for effect in formula.effects for variable in literal(effect)}
+    kept = {
+        variable
+        for effect in margins(formula.effects)
+        if isinstance(effect, Categorical) or effect.has_units or getattr(effect, "cyclic", False)
+        for variable in effect.inputs
+    }
     return [variable for variable in formula.inputs if variable not in kept]
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tamcli
-from tamcli.models.additive import blocks, pooled
+from tamcli.models.additive import blocks, drawing, pooled
 from tests.models.additive import reference as ref
 
 INPUTS = {"x": "known-future", "price": "known-future", "size": "static"}
@@ -158,6 +158,20 @@ def test_blocks_of_series_add_up_to_the_whole(settings, tolerance, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 400)
     difference = (ref.forecast(spec, frame)["forecast"] - whole["forecast"]).abs() / frame.filter(t=0)["level"]
     assert difference.max() < tolerance
+
+
+@pytest.mark.parametrize("rare", ["size", "price"])
+def test_a_sample_of_many_series_is_nearly_as_good_and_misses_no_rare_level(rare, monkeypatch):
+    is_rare = (pl.col("id") == 7) & ((pl.col("t") % 3 == 0) | (rare == "size"))
+    frame = shops(300).with_columns((is_rare * 1.0).alias(rare))
+    spec = spec_of(f"y ~ s(x, k=4) | {rare}", pool="full")
+    monkeypatch.setattr(pooled, "PILOT_ROWS", 4000)
+    whole = ref.forecast(spec, frame)
+    monkeypatch.setattr(drawing, "LEAST_SERIES", 60)
+    monkeypatch.setattr(drawing, "ROWS_PER_COEFFICIENT", 1)
+    sampled = ref.forecast(spec, frame)
+    assert set(sampled["status"]) == {"ok"}
+    assert 0 < abs(error(sampled, frame) / error(whole, frame) - 1) < 0.02
 
 
 def test_the_model_file_of_a_full_pool_does_not_grow_with_coefficients():
