@@ -1,5 +1,7 @@
 """Forecasts from fitted coefficients."""
 
+from functools import partial
+
 import numpy as np
 
 from tamcli.data.arrays import Array, Arrays, lookup
@@ -16,12 +18,22 @@ from tamcli.models.additive.links import in_target_units, inverse_of, over_ceili
 from tamcli.models.additive.method import Method
 from tamcli.models.additive.reading import Reader
 from tamcli.models.additive.scaling import Scaling
+from tamcli.models.additive.serving import in_blocks
 from tamcli.models.additive.terms import terms
 from tamcli.models.forecast import Forecast, Status, status_of
 
 
 def forecast(
     formula: Formula, method: Method, learnt: Arrays, job: Job, panel: Panel, rows: Rows, with_parts: bool
+) -> Forecast:
+    sources = {formula.target, *(source for variable in formula.variables for source in variable.sources)}
+    lookbacks = [variable.lookback(job.grid) for variable in formula.variables]
+    lookback = max([0 if method.pool == "none" else Scaling.lookback(formula, job), *lookbacks])
+    return in_blocks(partial(_forecast, formula, method, learnt, job, with_parts), panel, rows, sources, lookback)
+
+
+def _forecast(
+    formula: Formula, method: Method, learnt: Arrays, job: Job, with_parts: bool, panel: Panel, rows: Rows
 ) -> Forecast:
     grouping, series = Grouping.restore(formula.groups, learnt), panel.ids[rows.series]
     status = status_of(learnt["status"], series)
