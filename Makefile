@@ -28,5 +28,5 @@ pins:
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[torch,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[torch,dask,dev]"
 	touch $@

@@ -76,7 +76,7 @@ def ours(name, path):
     frame = frame.filter(pl.col("time") >= pl.lit(START).str.to_datetime().dt.offset_by("-1d"))
 
     def one_pass():
-        model, panel = fitted.meeting(read_panel_for(fitted, frame))
+        model, panel = fitted.shard().meeting(read_panel_for(fitted, frame))
         turns = learning_turns(model.job, model.series["clock"], run_origin(model.job, panel), 1, issue_last=False)
         walk, _ = make_walk(model.plan, model.job, panel, turns, model.count)
         forecast = run_entries(model, model.plan, walk, model.states)[name]

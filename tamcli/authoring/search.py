@@ -18,8 +18,8 @@ from tamcli.data.panel import Panel
 from tamcli.data.reading.load import Source
 from tamcli.data.times import first_step_of
 from tamcli.effects.formula import AUTO
-from tamcli.engine.fit import as_of
 from tamcli.engine.inputs import read_panel
+from tamcli.engine.known import as_of
 from tamcli.engine.period import choose_period
 from tamcli.errors import DataError, Problem, SpecError, UsageError
 from tamcli.formula.job import Job

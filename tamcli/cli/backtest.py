@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import tamcli
-from tamcli.cli.options import Data, Device, Jobs, Json, Quiet, SpecPath
+from tamcli.cli.options import Data, Device, Jobs, Json, Quiet, Scheduler, SpecPath
 from tamcli.cli.running import FAILED, complain, print_json, refuse_overwriting, running
 
 
@@ -25,6 +25,7 @@ def backtest(
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a summary in Markdown.")] = None,
     device: Device = "cpu",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -36,7 +37,16 @@ def backtest(
         for path in (junit, markdown):
             refuse_overwriting(path, spec, data)
         result = tamcli.backtest(
-            spec, data, start=start, end=end, stride=stride, refit=refit, baseline=baseline, device=device, jobs=jobs
+            spec,
+            data,
+            start=start,
+            end=end,
+            stride=stride,
+            refit=refit,
+            baseline=baseline,
+            device=device,
+            jobs=jobs,
+            scheduler=scheduler,
         )
         write_backtest(result, output, junit, markdown)
         if json:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import tamcli
-from tamcli.cli.options import Data, Device, Jobs, Json, Quiet, SpecPath
+from tamcli.cli.options import Data, Device, Jobs, Json, Quiet, Scheduler, SpecPath
 from tamcli.cli.running import print_json, refuse_overwriting, running
 from tamcli.runtime.files import exclusive
 
@@ -17,6 +17,7 @@ def fit(
     until: Annotated[str | None, Option(metavar="TIME", help="The last time to train on.")] = None,
     device: Device = "cpu",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -27,7 +28,7 @@ def fit(
     with running(json, quiet):
         refuse_overwriting(output, spec, data)
         began = perf_counter()
-        model = tamcli.fit(spec, data, until=until, device=device, jobs=jobs)
+        model = tamcli.fit(spec, data, until=until, device=device, jobs=jobs, scheduler=scheduler)
         with exclusive(output):
             tamcli.save_model(model, output)
         if json:

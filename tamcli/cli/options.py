@@ -11,6 +11,7 @@ DATA_HELP = "Parquet, CSV, TSV or xlsx; a folder or glob of those; or - for stdi
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
 Device = Annotated[str, Option(metavar="NAME", help="Where to compute: cpu, or cuda.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use. Default: the CPUs available.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster: tcp://HOST:PORT.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
 Force = Annotated[bool, Option("--force", help="Replace the output if it exists.")]

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 import tamcli
-from tamcli.cli.options import Data, Device, Jobs, Json, ModelPath, Quiet
+from tamcli.cli.options import Data, Device, Jobs, Json, ModelPath, Quiet, Scheduler
 from tamcli.cli.running import print_json, refuse_overwriting, running
 from tamcli.runtime.files import exclusive
 
@@ -15,6 +15,7 @@ def update(
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Default: replace MODEL.")] = None,
     device: Device = "cpu",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -27,7 +28,7 @@ def update(
         refuse_overwriting(output, data)
         with exclusive(output):
             before = tamcli.load_model(model)
-            after = tamcli.update(before, data, device=device, jobs=jobs)
+            after = tamcli.update(before, data, device=device, jobs=jobs, scheduler=scheduler)
             tamcli.save_model(after, output)
         if json:
             print_json({"ok": True, "output": str(output), **summarise(after)})

@@ -1,7 +1,7 @@
 """From a typed frame to a Panel, checking the schema's contract on the way. Nothing later checks or sorts again."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,14 +10,24 @@ from tamcli.data.arrays import Array, Arrays, starts_of
 from tamcli.data.contract import Placed, merge_duplicates, size_problems, static_values, value_problems
 from tamcli.data.grid import Grid
 from tamcli.data.keys import encode, key_runs, number_series, text_of
-from tamcli.data.panel import Panel, spread
+from tamcli.data.panel import NEVER, Panel, spread
 from tamcli.data.schema import Schema
 from tamcli.data.times import index_times, skipped_by_clock
 from tamcli.errors import DataError, Problem
 
 
+@dataclass(frozen=True)
+class Whole:
+    """What a block of series must know of all the data."""
+
+    grid: Grid
+    """Every time has been checked against it."""
+    newest: int
+    """The time of the newest target, or NEVER."""
+
+
 def build_panel(
-    frame: pl.DataFrame, schema: Schema, grid: Grid | None = None, categories: Collection[str] | None = None
+    frame: pl.DataFrame, schema: Schema, grid: Grid | Whole | None = None, categories: Collection[str] | None = None
 ) -> Panel:
     """`frame` is what the reader returns. A fitted model gives its `grid`, and the inputs that were `categories`."""
     panel, problems = inspect_panel(frame, schema, grid, categories)
@@ -27,13 +37,11 @@ def build_panel(
 
 
 def inspect_panel(
-    frame: pl.DataFrame, schema: Schema, grid: Grid | None = None, categories: Collection[str] | None = None
+    frame: pl.DataFrame, schema: Schema, grid: Grid | Whole | None = None, categories: Collection[str] | None = None
 ) -> tuple[Panel, list[Problem]]:
     """As `build_panel`, but it returns the problems that still leave a Panel to look for more in."""
-    skipped = skipped_by_clock(frame.get_column(schema.time_name), schema.timezone)
-    if skipped is not None and skipped.any():
-        # Some exports keep an empty row for the hour that the clocks skip.
-        frame = frame.filter(~(skipped & frame.get_column(schema.target_name).is_null()))
+    frame = without_skipped(frame, schema)
+    whole, grid = (grid, grid.grid) if isinstance(grid, Whole) else (None, grid)
     if frame.is_empty():
         raise DataError(Problem("empty", "The data has no rows. Check the path, and the query or export behind it."))
     key_columns = pl.DataFrame([frame.get_column(key) for key in schema.keys])
@@ -42,7 +50,7 @@ def inspect_panel(
     series = np.repeat(head_series, np.diff(heads, append=frame.height))
     times = frame.get_column(schema.time_name)
     inferred = grid is None and schema.frequency is None
-    grid, time = index_times(times, series, schema, grid)
+    grid, time = index_times(times, series, schema, grid, checked=whole is not None)
 
     count = max(1, keys.height)
     first, last = np.full(count, time.max()), np.full(count, time.min())
@@ -50,8 +58,10 @@ def inspect_panel(
     np.maximum.at(last, head_series, np.maximum.reduceat(time, heads))
     values, levels, problems = _numbers(frame, schema, categories)
     placed = Placed(schema, grid, keys, series, time)
-    if schema.absent == "zero" and len(observed := time[~np.isnan(values[schema.target_name])]):
-        last = np.maximum(last, observed.max() if schema.align == "time" else last)
+    newest = None
+    if schema.absent == "zero" and schema.align == "time":
+        newest = whole.newest if whole else time[~np.isnan(values[schema.target_name])].max(initial=NEVER)
+        last = np.maximum(last, newest)
     lengths = last - first + 1
     if too_large := size_problems(placed, lengths, inferred):
         raise DataError(*too_large)
@@ -67,7 +77,17 @@ def inspect_panel(
         problems += duplicates
     columns = {name: spread(column, position, size) for name, column in values.items()}
     panel = Panel(schema, grid, times.dtype, keys, np.arange(count), first, lengths, columns, statics, levels)
-    return _with_zeros(panel, position) if schema.absent == "zero" else panel, problems + varying
+    return _with_zeros(panel, position, newest) if schema.absent == "zero" else panel, problems + varying
+
+
+def without_skipped(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """Some exports keep an empty row for the hour that the clocks skip."""
+    skipped = skipped_by_clock(frame.get_column(schema.time_name), schema.timezone)
+    if skipped is None or not skipped.any():
+        return frame
+    return frame.filter(
+        ~(skipped & frame.get_column(schema.target_name, default=skipped.clear(len(skipped))).is_null())
+    )
 
 
 def _numbers(
@@ -98,11 +118,10 @@ def _numbers(
     return values, levels, problems
 
 
-def _with_zeros(panel: Panel, position: Array | slice) -> Panel:
-    """With a target of zero wherever a row is absent, up to the newest target."""
+def _with_zeros(panel: Panel, position: Array | slice, newest: int | None) -> Panel:
+    """With a target of zero wherever a row is absent, up to the `newest` target, or else each series' own."""
     schema = panel.schema
-    newest = panel.last_target.max() if schema.align == "time" else np.repeat(panel.last_target, panel.lengths)
-    absent = panel.times <= newest
+    absent = panel.times <= (np.repeat(panel.last_target, panel.lengths) if newest is None else newest)
     absent[position] = False
     if absent.any() and (needed := schema.of_kind("known-future")):
         message = (

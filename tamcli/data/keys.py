@@ -31,6 +31,11 @@ def match_series(known: pl.DataFrame, keys: pl.DataFrame) -> Array:
     return _positions(_positional(as_text(known)), _positional(as_text(keys)))
 
 
+def key_hashes(keys: pl.DataFrame) -> Array:
+    """(S,) a number for each series that looks random, and owes nothing to the other series."""
+    return as_text(keys).hash_rows().to_numpy() if keys.width else np.zeros(1, np.uint64)
+
+
 def as_text(keys: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([text_of(column) for column in keys])
 

@@ -1,19 +1,38 @@
 """The data once validated: sorted, on a regular grid, contiguous for each series, with gaps as NaN."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
 
 from tamcli.data.arrays import Array, Arrays, ranges, starts_of
 from tamcli.data.grid import Grid
-from tamcli.data.keys import recode
+from tamcli.data.keys import number_series, recode
 from tamcli.data.schema import Schema
 
 NEVER = -(2**60)
 """The time of something that has not happened: earlier than any other."""
+
+
+class Spans(Protocol):
+    """When each series runs, which is known of Blocks as it is of a Panel."""
+
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def grid(self) -> Grid: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def first(self) -> Array: ...
+    @property
+    def last(self) -> Array: ...
+    @property
+    def last_target(self) -> Array: ...
+    def newest_by(self, time: int) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -37,6 +56,18 @@ class Panel:
     """(S,) floats."""
     levels: dict[str, list[str]]
     """For each categorical input, the text of each code."""
+    catalogue: "Panel | None" = None
+    """In a sample of the series: the spans of all of them, and in each column only the distinct values of all."""
+
+    @property
+    def whole(self) -> "Panel":
+        """Where to learn which values occur, and how many series there are."""
+        return self.catalogue or self
+
+    @property
+    def share(self) -> float:
+        """Its part of the rows of the `whole`."""
+        return len(self.target) / max(1, int(self.catalogue.lengths.sum())) if self.catalogue else 1.0
 
     @property
     def count(self) -> int:
@@ -71,18 +102,34 @@ class Panel:
     def newest_target(self, series: Array, time: Array) -> Array:
         """The time of the newest target at or before `time`, or NEVER."""
         position = self.position(series, np.minimum(time, self.last[series]))
-        if len(self._observed) < len(self.target):
+        if self._observed is not None:
             position = np.append(-1, self._observed)[np.searchsorted(self._observed, position, side="right")]
         age = position - self.starts[series]
         return np.where(age >= 0, self.first[series] + age, NEVER)
+
+    def newest_by(self, time: int) -> Array:
+        """(S,) as `newest_target`, for every series."""
+        return self.newest_target(np.arange(self.count), np.full(self.count, time))
 
     @cached_property
     def last_target(self) -> Array:
         return self.newest_target(np.arange(self.count), self.last)
 
     @cached_property
-    def _observed(self) -> Array:
-        return np.flatnonzero(~np.isnan(self.target))
+    def target_counts(self) -> Array:
+        """(S,) of the targets that are known."""
+        return self.lengths if self._observed is None else np.diff(np.searchsorted(self._observed, self.starts))
+
+    @cached_property
+    def target_extremes(self) -> Array:
+        """(2, S) the least and the greatest; NaN where there is none."""
+        return np.array([self.reduce(extreme, self.target, np.nan) for extreme in (np.fmin, np.fmax)])
+
+    @cached_property
+    def _observed(self) -> Array | None:
+        """The positions that have a target; None if all do."""
+        missing = np.isnan(self.target)
+        return np.flatnonzero(~missing) if missing.any() else None
 
     def reduce(self, operation: np.ufunc, values: Array, empty: float) -> Array:
         """(S,) a reduction of the (N,) values over each series."""
@@ -106,6 +153,10 @@ class Panel:
             columns={name: values[positions] for name, values in self.columns.items()},
             statics={name: values[series] for name, values in self.statics.items()},
         )
+
+    def renumbered(self) -> Self:
+        ids = np.arange(self.count)
+        return self if (self.ids == ids).all() else replace(self, ids=ids)
 
     def ending(self, last: Array) -> Self:
         """Each series cut, or padded with NaN, to end at its time in `last`."""
@@ -137,11 +188,30 @@ class Panel:
                 if issued and issued not in wanted:
                     columns[issued], _ = recode(columns[issued], levels[name], wanted[name])
                 holder[name], levels[name] = recode(holder[name], levels[name], wanted[name])
-        return replace(self, columns=columns, statics=statics, levels=levels)
+        return self if levels == self.levels else replace(self, columns=columns, statics=statics, levels=levels)
 
     def name(self, series: int) -> str:
         """A series as messages show it."""
         return series_name(self.keys, series)
+
+
+def joined(panels: Sequence[Panel]) -> Panel:
+    """The series of Panels with the same levels, sorted and numbered anew."""
+    first = panels[0]
+    if len(panels) == 1:
+        return first.renumbered()
+    keys = pl.concat(panel.keys for panel in panels)
+    panel = replace(
+        first,
+        keys=keys,
+        ids=np.arange(keys.height),
+        first=np.concatenate([panel.first for panel in panels]),
+        lengths=np.concatenate([panel.lengths for panel in panels]),
+        columns={name: np.concatenate([panel.columns[name] for panel in panels]) for name in first.columns},
+        statics={name: np.concatenate([panel.statics[name] for panel in panels]) for name in first.statics},
+    )
+    places = number_series(keys, panel.ids)[1]
+    return panel if (places == panel.ids).all() else panel.select(np.argsort(places)).renumbered()
 
 
 def series_name(keys: pl.DataFrame, series: int) -> str:

@@ -16,8 +16,10 @@ from tamcli.errors import DataError, Problem, UsageError
 Moment = str | int | date | datetime
 
 
-def index_times(times: pl.Series, series: Array, schema: Schema, grid: Grid | None) -> tuple[Grid, Array]:
-    """The grid, inferred unless given, and each row's step on it."""
+def index_times(
+    times: pl.Series, series: Array, schema: Schema, grid: Grid | None, checked: bool = False
+) -> tuple[Grid, Array]:
+    """The grid, inferred unless given, and each row's step on it. `checked` times are known to lie on it."""
     integer = times.dtype.is_integer()
     own_zone = times.dtype.time_zone if isinstance(times.dtype, pl.Datetime) else None
     if grid and (grid.is_integer != integer or (own_zone and not grid.zone)):
@@ -33,13 +35,18 @@ def index_times(times: pl.Series, series: Array, schema: Schema, grid: Grid | No
         # Days need no zone, and their midnight may not even exist in it.
         zone = zone if grid or (not integer and np.ptp(instants % DAY) > 0) else None
         instants = _localised(instants, series, zone) if zone else instants
+    if grid and checked and _is_even(grid):
+        return grid, grid.index(instants)
     ascending = instants if (instants[1:] > instants[:-1]).all() else distinct(instants)
     grid = grid or infer_grid(ascending, schema.frequency, zone, own_zone, integer)
-    if problems := grid_problems(grid, ascending):
+    if not checked and (problems := grid_problems(grid, ascending)):
         raise DataError(*problems)
-    if grid.frequency.months or grid.frequency.unit == "bd" or grid.regular_in not in (None, "UTC"):
-        return grid, grid.index(ascending)[np.searchsorted(ascending, instants)]
-    return grid, grid.index(instants)
+    return grid, grid.index(instants) if _is_even(grid) else grid.index(ascending)[np.searchsorted(ascending, instants)]
+
+
+def _is_even(grid: Grid) -> bool:
+    """Whether a step's index is plain arithmetic, with no calendar to consult."""
+    return not grid.frequency.months and grid.frequency.unit != "bd" and grid.regular_in in (None, "UTC")
 
 
 def skipped_by_clock(times: pl.Series, zone: str | None) -> pl.Series | None:

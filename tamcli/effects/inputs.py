@@ -29,7 +29,7 @@ class Survey:
     """The rows to sample from, where they are not the job's training rows."""
 
     def levels(self, variable: Variable) -> Array:
-        return variable.levels(self.panel, self.job.steps)
+        return variable.levels(self.panel.whole, self.job.steps)
 
     def sample(self, variables: Sequence[Variable]) -> Array:
         """(variables, m) z at some of the training rows, each scaled by its own cell's range; at least one row."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tamcli.data.arrays import Arrays
-from tamcli.engine.model import FittedModel
 from tamcli.engine.ranges import rows_out_of_range
+from tamcli.engine.shard import Shard
 from tamcli.engine.sums import added_up, bounds_of_sums
 from tamcli.models.forecast import Forecast, Status, status_of
 from tamcli.models.naive import Naive
@@ -15,7 +15,7 @@ from tamcli.stack.base import Reading
 from tamcli.stack.walk import Walk
 
 
-def run_entries(model: FittedModel, plan: Plan, walk: Walk, states: dict[str, Arrays]) -> dict[str, Forecast]:
+def run_entries(model: Shard, plan: Plan, walk: Walk, states: dict[str, Arrays]) -> dict[str, Forecast]:
     """Every entry's forecasts, moving `states` along."""
     forecasts = run_models(model, plan, walk)
     for name, stage in plan.stages.items():
@@ -24,7 +24,7 @@ def run_entries(model: FittedModel, plan: Plan, walk: Walk, states: dict[str, Ar
     return forecasts
 
 
-def run_models(model: FittedModel, plan: Plan, walk: Walk) -> dict[str, Forecast]:
+def run_models(model: Shard, plan: Plan, walk: Walk) -> dict[str, Forecast]:
     with_parts = plan.feeding(name for name, stage in plan.stages.items() if stage.layer.needs_parts).models
     return {
         name: sound(
@@ -41,10 +41,10 @@ def readings(plan: Plan, name: str, forecasts: dict[str, Forecast]) -> list[Read
     return [Reading(plan.outlines[read], forecasts[read]) for read in plan.stages[name].reads]
 
 
-def sound(model: FittedModel, walk: Walk, forecast: Forecast, adds_up: bool = False) -> Forecast:
+def sound(model: Shard, walk: Walk, forecast: Forecast, adds_up: bool = False) -> Forecast:
     """A model's forecast with its holes filled: by seasonal naive or, with no history, the typical series' level."""
     point, quantiles = forecast.point, forecast.quantiles
-    status = np.maximum(forecast.status, status_of(model.training["status"], walk.ids))
+    status = np.maximum(forecast.status, status_of(model.status, walk.ids))
     fallback = ~np.isfinite(point)
     if quantiles is not None:
         fallback |= ~np.isfinite(quantiles).all(axis=1)
@@ -59,7 +59,7 @@ def sound(model: FittedModel, walk: Walk, forecast: Forecast, adds_up: bool = Fa
     return bounded(model, walk, forecast, adds_up)
 
 
-def bounded(model: FittedModel, walk: Walk, forecast: Forecast, adds_up: bool = False) -> Forecast:
+def bounded(model: Shard, walk: Walk, forecast: Forecast, adds_up: bool = False) -> Forecast:
     """Quantiles in order, and everything within bounds: the schema's, or else not below 0 until a target has been."""
     if bounds := model.spec.data.bounds:
         low = np.full(len(walk.rows), -np.inf if bounds[0] is None else bounds[0])

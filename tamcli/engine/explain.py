@@ -22,22 +22,25 @@ from tamcli.engine.explain_tables import (
     effects_frame,
 )
 from tamcli.engine.frames import actual_column, forecast_columns, row_columns
-from tamcli.engine.inputs import read_panel_for
-from tamcli.engine.model import FittedModel
+from tamcli.engine.inputs import read_blocks_for
 from tamcli.engine.modelfile import ModelSource, load_model
 from tamcli.engine.ranges import ranges
-from tamcli.engine.serving import check_history
+from tamcli.engine.serving import check_history, shortfall
+from tamcli.engine.shard import Shard
 from tamcli.engine.summary import summarise
 from tamcli.engine.turns import Turns, learning_turns, make_walk, run_origin
 from tamcli.engine.weights import weights_frame
 from tamcli.models.explanation import Inquiry
-from tamcli.runtime.threads import using_jobs
+from tamcli.runtime.executor import executing
+from tamcli.runtime.progress import note
 from tamcli.stack.walk import Walk
 
 MOST_ROWS = 500_000
 """Forecasts are split for as many of the newest origins as give about this many rows; for one at least."""
 REPLAYED_ORIGINS = 100
 SAMPLE_ROWS = 5_000
+LEAST_SERIES = 1_000
+"""Of data in several blocks, only as many blocks are explained as hold this many series."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,40 @@ def explain(
 ) -> Explained:
     """Explain a fitted model and, given data, its forecasts from the origins since it was fitted or updated."""
     fitted = replace(load_model(model), device=device)
-    with using_jobs(jobs):
-        return _explain(fitted, None if data is None else read_panel_for(fitted, data))
+    with executing(device, jobs, None) as executor:
+        summary = summarise(fitted)
+        if data is None:
+            shown, count = fitted.shards[0].facts["series"], fitted.count
+            found = [_explain(fitted.shard(), None, summary)]
+        else:
+            blocks = read_blocks_for(fitted, data, None, executor)
+            taken = min(len(blocks), int(np.searchsorted(blocks.starts, LEAST_SERIES)))
+            shown, count = blocks.starts[taken], blocks.count
+            pairs = zip(blocks.places(fitted.fences), blocks.blocks[:taken], strict=False)
+            found = [_explain(fitted.shard(number), block.panel(), summary) for number, block in pairs]
+    if shown < count:
+        note(f"This explains the first {shown:,} of {count:,} series. Give DATA with only those that you want.")
+    return _merged(found)
 
 
-def _explain(fitted: FittedModel, data: Panel | None) -> Explained:
+def _merged(blocks: list[Explained]) -> Explained:
+    """What is of a series comes from every block, and what is of them all from the first."""
+    first, *others = blocks
+    if not others:
+        return first
+    contributions = [one.contributions for one in blocks if one.contributions is not None]
+    parts = list(dict.fromkeys(part for one in blocks for part in one.parts))
+    rows = pl.concat(contributions, how="diagonal") if contributions else None
+    return replace(
+        first,
+        effects=pl.concat([first.effects, *(one.effects.drop_nulls("series") for one in others)]),
+        diagnostics=pl.concat([first.diagnostics, *(one.diagnostics.filter(name="series") for one in others)]),
+        contributions=None if rows is None else rows.with_columns(rows[part].fill_null(0) for part in parts),
+        parts=parts,
+    )
+
+
+def _explain(fitted: Shard, data: Panel | None, summary: dict[str, Any]) -> Explained:
     digests, inquiry = {"warm-up": within(fitted.training, "digest")}, Inquiry(fitted.job, fitted.levels)
     model, runs, checks, time_type = fitted, [], [], _time_type(fitted)
     if data is not None:
@@ -104,18 +136,18 @@ def _explain(fitted: FittedModel, data: Panel | None) -> Explained:
         contributions,
         parts,
         {name: explanation.notes for name, explanation in explanations.items()},
-        summarise(fitted) | {"contributions": runs[0].period if runs else None},
+        summary | {"contributions": runs[0].period if runs else None},
     )
 
 
-def _runs(model: FittedModel, panel: Panel, has_findings: bool) -> Iterator[_Run]:
+def _runs(model: Shard, panel: Panel, has_findings: bool) -> Iterator[_Run]:
     """What production forecasts from the data's new origins; and where that leaves a gap, a replay of old ones."""
     job, plan = model.job, model.plan
     origin = run_origin(job, panel)
     clock = model.series["clock"][panel.ids]
     clock = np.where(clock == -NEVER, origin, clock)
     if (origin >= clock).all():
-        check_history(model, plan, panel, clock, False)
+        check_history([shortfall(model, plan, panel, clock)])
         turns = learning_turns(job, clock, origin, int(model.training["spacing"]), issue_last=True)
         if len((run := _run("new", model, panel, turns, model.states)).walk.rows):
             yield run
@@ -131,7 +163,7 @@ def _runs(model: FittedModel, panel: Panel, has_findings: bool) -> Iterator[_Run
         yield run
 
 
-def _run(period: str, model: FittedModel, panel: Panel, turns: Turns, states: dict[str, Arrays]) -> _Run:
+def _run(period: str, model: Shard, panel: Panel, turns: Turns, states: dict[str, Arrays]) -> _Run:
     job, plan = model.job, model.plan
     first = max(0, len(turns.origins) - 1 - MOST_ROWS // (panel.count * len(job.steps)))
     earlier, newest = (Turns(turns.origins[at], turns.issues[at], turns.learns[at]) for at in np.s_[:first, first:])
@@ -153,7 +185,7 @@ def _contributions(run: _Run) -> tuple[pl.DataFrame, list[str]]:
     return pl.DataFrame([*columns, *parts])[order], [part.name for part in parts]
 
 
-def _series_bias(model: FittedModel, run: _Run) -> Iterator[pl.DataFrame]:
+def _series_bias(model: Shard, run: _Run) -> Iterator[pl.DataFrame]:
     walk = run.walk
     error = run.split.forecasts[model.plan.final].point - actuals(walk, walk.rows)
     if walk.panel.count > 1 and (known := ~np.isnan(error)).any():
@@ -161,7 +193,7 @@ def _series_bias(model: FittedModel, run: _Run) -> Iterator[pl.DataFrame]:
         yield bias_frame("series", _series_names(walk.panel.keys), table).with_columns(period=pl.lit(run.period))
 
 
-def _outside(model: FittedModel, panel: Panel) -> Iterator[pl.DataFrame]:
+def _outside(model: Shard, panel: Panel) -> Iterator[pl.DataFrame]:
     """For each column, the share of its values since training that lie outside the range that training saw."""
     newer = panel.times > np.repeat(model.series["trained"][panel.ids], panel.lengths)
     for known in ranges(model.training, panel):
@@ -180,6 +212,6 @@ def _series_names(keys: pl.DataFrame) -> pl.Series:
     return pl.select(pl.concat_str(pairs, separator=", ")).to_series()
 
 
-def _time_type(model: FittedModel) -> pl.DataType:
+def _time_type(model: Shard) -> pl.DataType:
     grid = model.grid
     return pl.Int64() if grid.is_integer else pl.Datetime("us", grid.zone) if grid.is_sub_daily else pl.Date()

@@ -6,7 +6,7 @@ import numpy as np
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.engine.entries import bounded, readings, sound
-from tamcli.engine.model import FittedModel
+from tamcli.engine.shard import Shard
 from tamcli.models.forecast import Forecast
 from tamcli.spec.plan import Plan
 from tamcli.stack.walk import Walk
@@ -26,7 +26,7 @@ class Split:
     """(n,) each, which add up to the final forecast."""
 
 
-def split(model: FittedModel, plan: Plan, walk: Walk, states: dict[str, Arrays]) -> Split:
+def split(model: Shard, plan: Plan, walk: Walk, states: dict[str, Arrays]) -> Split:
     """As `run_entries`, but following what lies outside each entry's `parts` too."""
     forecasts: dict[str, Forecast] = {}
     others: dict[str, Arrays] = {}

@@ -6,7 +6,7 @@ import polars as pl
 
 from tamcli.data.arrays import Array, Arrays
 from tamcli.engine.explain_digest import facets
-from tamcli.engine.model import FittedModel
+from tamcli.engine.shard import Shard
 from tamcli.models.additive.curves import level_names
 from tamcli.models.explanation import CURVES, TERMS, Explanation, Inquiry
 
@@ -49,14 +49,14 @@ def overview(effects: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def effects_overview(model: FittedModel) -> pl.DataFrame:
+def effects_overview(model: Shard) -> pl.DataFrame:
     """A curve for each effect of each model, as a backtest's report draws them."""
     inquiry = Inquiry(model.job, model.levels, brief=True)
     models = model.plan.models.items()
     return overview(pl.concat(effects_frame(name, one.explain(model.learnt[name], inquiry)) for name, one in models))
 
 
-def diagnostic_frames(model: FittedModel, found: Arrays) -> Iterator[pl.DataFrame]:
+def diagnostic_frames(model: Shard, found: Arrays) -> Iterator[pl.DataFrame]:
     if "autocorrelation" not in found:
         return
     lag, pairs, value = found["autocorrelation"].T

@@ -1,16 +1,16 @@
 """Short hashes that say which spec, data and model a result came from."""
 
 import json
-from dataclasses import astuple
 from hashlib import sha256
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
-from tamcli.data.arrays import Arrays
-from tamcli.data.keys import as_text
+from tamcli.data.arrays import Array, Arrays
+from tamcli.data.blocks import Blocks
+from tamcli.data.keys import as_text, number_series
 from tamcli.data.panel import Panel
-from tamcli.engine.model import FittedModel
 
 
 def fingerprint(values: Any, arrays: Arrays | None = None) -> str:
@@ -21,17 +21,30 @@ def fingerprint(values: Any, arrays: Arrays | None = None) -> str:
     return digest.hexdigest()[:16]
 
 
-def data_fingerprint(panel: Panel) -> str:
+def _digests(panel: Panel) -> Array:
+    """(S,) a hash of each series' values, which owes nothing to the others in its block."""
+    age = (panel.times - np.repeat(panel.first, panel.lengths)).view(np.uint64)
+    weights, digests = _mixed(age + np.uint64(1)) | np.uint64(1), np.zeros(panel.count, np.uint64)
+    coded = {column: name for name in panel.levels for column in (name, panel.schema.inputs[name].issued)}
+    for name, values in sorted((panel.columns | panel.statics).items()):
+        if name in coded:
+            table = np.array([*(crc32(level.encode()) for level in panel.levels[coded[name]]), np.nan])
+            values = table[np.nan_to_num(values, nan=-1).astype(np.int64)]
+        # NaN has many bit patterns.
+        bits = _mixed(np.where(np.isnan(values), np.inf, values).view(np.uint64))
+        own = bits if name in panel.statics else np.add.reduceat(bits * weights, panel.starts[:-1])
+        digests = _mixed(digests + own)
+    return digests
+
+
+def data_fingerprint(data: Blocks) -> str:
     """Of the values that the schema names: the file's format, its row order and other columns do not count."""
-    described = [as_text(panel.keys).to_dict(as_series=False), panel.levels, str(panel.grid.frequency)]
-    # NaN has many bit patterns.
-    columns = {
-        f"={name}": np.nan_to_num(values, nan=np.inf) for name, values in (panel.columns | panel.statics).items()
-    }
-    return fingerprint(described, columns | {"first": panel.first, "lengths": panel.lengths})
+    keys, digests = as_text(data.keys), list(data.map("Fingerprinting", _digests))
+    order = np.argsort(number_series(keys, np.arange(data.count))[1])
+    arrays = {"first": data.first[order], "last": data.last[order], "values": np.concatenate(digests)[order]}
+    return fingerprint([[column.gather(order).to_list() for column in keys], str(data.grid.frequency)], arrays)
 
 
-def model_fingerprint(model: FittedModel, spec: dict[str, Any] | None = None) -> str:
-    """`spec` is the spec as a model file holds it, which may lack keys that later versions have."""
-    described = [spec or model.spec.to_dict(), astuple(model.grid), model.keys.to_dict(as_series=False), model.levels]
-    return fingerprint(described, model.arrays())
+def _mixed(values: Array) -> Array:
+    values = (values ^ (values >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+    return values ^ (values >> 29)

@@ -1,27 +1,34 @@
-"""`fit`: train before a warm-up, walk it out of sample for the layers to learn from, then train on everything."""
+"""`fit`: train before a warm-up, walk it out of sample for the layers to learn from, then train on everything.
 
-from dataclasses import replace
+Where the series are too many to hold, what they share is learnt first, and each block is then fitted given that.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from tamcli.data.aggregates import with_current_statics
-from tamcli.data.arrays import Array, Arrays, distinct, nested
-from tamcli.data.hierarchy import Chains
+from tamcli.data.arrays import Array, Arrays, nested
+from tamcli.data.blocks import Blocks
 from tamcli.data.keys import as_text
-from tamcli.data.panel import NEVER, Panel
+from tamcli.data.panel import Panel
 from tamcli.data.reading.load import Source
 from tamcli.data.times import Moment, last_step_of
 from tamcli.engine.entries import bounded, readings, run_entries, run_models
 from tamcli.engine.explain_digest import digest
-from tamcli.engine.inputs import read_panel
-from tamcli.engine.model import FittedModel, first_negative
-from tamcli.engine.ranges import training_ranges
+from tamcli.engine.inputs import read_blocks
+from tamcli.engine.known import known_at
+from tamcli.engine.model import FittedModel, Shelved
+from tamcli.engine.sample import Many, choose_sample, gather
+from tamcli.engine.shard import Fitted, Shard, first_negative
 from tamcli.engine.turns import learning_turns, make_walk, run_origin
 from tamcli.engine.warmup import plan_warmup
-from tamcli.errors import DataError, Problem
+from tamcli.models.crowd import Fitting
 from tamcli.models.forecast import series_status
+from tamcli.runtime.executor import executing
 from tamcli.runtime.progress import note, task
-from tamcli.runtime.threads import using_jobs
+from tamcli.runtime.store import Kept, Store
 from tamcli.spec.load import SpecSource, load_spec
 from tamcli.spec.plan import make_job, make_plan
 from tamcli.spec.spec import Spec
@@ -29,92 +36,141 @@ from tamcli.stack.feedback import without_pending
 from tamcli.stack.walk import Walk
 
 
+@dataclass(frozen=True)
+class _Lessons:
+    """What is learnt already. Any model or layer that it lacks is learnt from the series at hand."""
+
+    shared: Fitted
+    before: dict[str, Fitting]
+    """The models before the warm-up."""
+    final: dict[str, Fitting]
+
+
 def fit(
-    spec: SpecSource, data: Source, *, until: Moment | None = None, device: str = "cpu", jobs: int | None = None
+    spec: SpecSource,
+    data: Source,
+    *,
+    until: Moment | None = None,
+    device: str = "cpu",
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> FittedModel:
     """Train every model and layer of the spec on the data, up to the last scheduled origin at or before `until`."""
     spec = load_spec(spec)
-    panel = read_panel(spec.data, data, spec.hierarchy)
-    job = make_job(spec, make_plan(spec, panel.grid.frequency, panel.levels), panel.grid)
-    latest = None if until is None else last_step_of(until, panel.grid, "--until")
-    with using_jobs(jobs):
-        return fit_panel(spec, panel, run_origin(job, panel, latest), device)
+    with executing(device, jobs, scheduler) as executor:
+        blocks = read_blocks(spec, data, executor)
+        job = make_job(spec, make_plan(spec, blocks.grid.frequency, blocks.categories), blocks.grid)
+        latest = None if until is None else last_step_of(until, blocks.grid, "--until")
+        return fit_blocks(spec, blocks, run_origin(job, blocks, latest), device)
 
 
 def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
+    return fit_blocks(spec, Blocks.whole(panel), end, device)
+
+
+def fit_blocks(spec: Spec, blocks: Blocks, end: Array, device: str) -> FittedModel:
     """Fit on what was known at each series' `end`."""
-    panel, end = as_of(panel, end, spec.hierarchy)
-    series = {"first": panel.first, "trained": end, "clock": end, "negative": first_negative(panel)}
-    model = FittedModel(spec, panel.grid, as_text(panel.keys), panel.levels, series, _survey(panel), {}, {}, device)
-    plan, job = model.plan, model.job
-    if spec.hierarchy:
-        model.training.update(nested({"static": {str(i): one for i, one in enumerate(panel.statics.values())}}))
-    feeders = plan.feeding(plan.stages).models
-    with task("Training", len(feeders) + len(plan.stages) + len(plan.models)) as advance:
+    known = known_at(blocks, end, spec.hierarchy)
+    data, end, executor = known.data, known.end, blocks.executor
+    shared = Fitted(spec, data.grid, known.levels, known.training, {}, device)
+    start, spacing = plan_warmup(shared.job, data, end, spec.warmup) if shared.plan.stages else (end, 1)
+    shared.training.update(warmup=np.max(end - start), spacing=np.array(spacing))
+    chosen = np.ones(data.count, bool) if spec.hierarchy else choose_sample(data, len(shared.job.steps))
+    passing, lasting = executor.store(len(data)), executor.store(1 if chosen.all() else len(data))
+    sample, places = gather(data, chosen, passing)
+    if chosen.all():
+        shared, shard = executor.run(partial(_fit_all, shared, lasting, sample, start[places], end[places]))
+        fences, fitted = replace(data.fences, heads=[]), [(shard, Counter[str]())]
+    else:
+        crowds = (Many.until(data, time, sample, places, passing) for time in (start, end)[not shared.plan.stages :])
+        lessons = _learn_shared(shared, list(crowds), start[places], end[places])
+        work = partial(_fit_block, lessons, lasting)
+        shared, fences = lessons.shared, data.fences
+        fitted = list(data.map("Training", work, data.split(start), data.split(end)))
+    for name in shared.plan.models:
+        if skipped := int(shared.learnt[name].get("skipped", 0)) + sum(own[name] for _, own in fitted):
+            note(f"{name}: left out {skipped:,} training rows that lack an input.")
+    shards = [replace(shard, store=lasting) for shard, _ in fitted]
+    return FittedModel(spec, shared.grid, shared.levels, shared.training, shared.learnt, device, fences, shards)
+
+
+def _fit_all(shared: Fitted, store: Store, panel: Kept[Panel], start: Array, end: Array) -> tuple[Fitted, Shelved]:
+    shard = _fit_shard(_Lessons(shared, {}, {}), panel(), start, end)
+    return replace(shared, training=shard.training, learnt=shard.learnt), Shelved.of(
+        replace(shard, shared=shard.learnt), store
+    )
+
+
+def _learn_shared(shared: Fitted, crowds: list[Many], start: Array, end: Array) -> _Lessons:
+    """The crowds are as of the warm-up's start, if there is one, and as of the end. The times are the sample's."""
+    plan, job = shared.plan, shared.job
+    before = {name: entry.fit_crowd(job, crowds[0]) for name, entry in plan.feeding(plan.stages).models.items()}
+    earlier = {name: fitting.shared for name, fitting in before.items()}
+    final = {name: entry.fit_crowd(job, crowds[-1], earlier.get(name)) for name, entry in plan.models.items()}
+
+    def of_layers(sample: Panel) -> tuple[Arrays, dict[str, Arrays]]:
+        shard = _begin(shared, sample, end)
+        _warm_up(shard, before, sample, start, end)
+        return shard.training, {name: shard.learnt[name] for name in plan.stages}
+
+    training, layers = crowds[-1].on_sample(of_layers) if plan.stages else (shared.training, {})
+    learnt = {name: fitting.shared for name, fitting in final.items()} | layers
+    return _Lessons(replace(shared, training=training, learnt=learnt), before, final)
+
+
+def _fit_block(lessons: _Lessons, store: Store, panel: Panel, start: Array, end: Array) -> tuple[Shelved, Counter[str]]:
+    """With the training rows that each model left out of this block, unless it counts them for all."""
+    shard, shared = _fit_shard(lessons, panel, start, end), lessons.shared.learnt
+    skipped = {name: int(own.get("skipped", 0)) for name, own in shard.learnt.items() if "skipped" not in shared[name]}
+    return Shelved.of(shard, store), Counter(skipped)
+
+
+def _fit_shard(lessons: _Lessons, panel: Panel, start: Array, end: Array) -> Shard:
+    shard = _begin(lessons.shared, panel, end)
+    plan, job = shard.plan, shard.job
+    with task("Training", bool(plan.stages) + len(plan.models)) as advance:
         if plan.stages:
-            start, spacing = plan_warmup(job, panel, end, spec.warmup)
-            model.training.update(warmup=np.max(end - start), spacing=np.array(spacing))
-            before = panel.until(start)
-            for name, entry in feeders.items():
-                model.learnt[name] = entry.fit(job, before)
-                advance(1)
-            del before
-            walk, _ = make_walk(plan, job, panel, learning_turns(job, start, end, spacing, False), panel.count, end)
-            forecasts = run_models(model, plan.feeding(plan.stages), walk)
-            for name, stage in plan.stages.items():
-                model.learnt[name], state, forecast = stage.layer.fit(walk, readings(plan, name, forecasts))
-                model.states[name] = without_pending(state)
-                forecasts[name] = bounded(model, walk, forecast, stage.layer.adds_up)
-                advance(1)
-            model.training.update(nested({"digest": digest(plan, walk, forecasts)}))
+            walk = _warm_up(shard, lessons.before, panel, start, end)
+            advance(1)
         for name, entry in plan.models.items():
-            model.learnt[name] = entry.fit(job, panel, model.learnt.get(name))
-            if skipped := int(model.learnt[name].get("skipped", 0)):
-                note(f"{name}: left out {skipped:,} training rows that lack an input.")
+            fitting = lessons.final.get(name)
+            shard.learnt[name] = fitting.of(panel) if fitting else entry.fit(job, panel, shard.learnt.get(name))
             advance(1)
         if any(stage.layer.corrects_drift for stage in plan.stages.values()):
-            _rebuild_drift(model, walk)
-    return model
+            _rebuild_drift(shard, walk)
+    return shard
 
 
-def _rebuild_drift(model: FittedModel, walk: Walk) -> None:
+def _begin(shared: Fitted, panel: Panel, end: Array) -> Shard:
+    series = {"first": panel.first, "trained": end, "clock": end, "negative": first_negative(panel)}
+    shard = Shard.of(shared, dict(shared.learnt), as_text(panel.keys), series, series_status(panel), {}, {})
+    if shared.spec.hierarchy:
+        shard.training.update(nested({"static": {str(i): one for i, one in enumerate(panel.statics.values())}}))
+    return shard
+
+
+def _warm_up(shard: Shard, fittings: dict[str, Fitting], panel: Panel, start: Array, end: Array) -> Walk:
+    plan, job, spacing = shard.plan, shard.job, int(shard.training["spacing"])
+    feeding, before, is_block = plan.feeding(plan.stages), panel.until(start), plan.final in shard.learnt
+    for name, entry in feeding.models.items():
+        shard.learnt[name] = fittings[name].of(before) if fittings else entry.fit(job, before)
+    del before
+    walk, _ = make_walk(plan, job, panel, learning_turns(job, start, end, spacing, False), panel.count, end)
+    forecasts = run_models(shard, feeding, walk)
+    for name, stage in plan.stages.items():
+        learn = partial(stage.layer.fit_block, shard.learnt[name]) if is_block else stage.layer.fit
+        shard.learnt[name], state, forecast = learn(walk, readings(plan, name, forecasts))
+        shard.states[name] = without_pending(state)
+        forecasts[name] = bounded(shard, walk, forecast, stage.layer.adds_up)
+    if not is_block:
+        shard.training.update(nested({"digest": digest(plan, walk, forecasts)}))
+    return walk
+
+
+def _rebuild_drift(shard: Shard, walk: Walk) -> None:
     """The warm-up's corrections were to models that have since been replaced, so walk it again with the final ones."""
-    drifting = [name for name, stage in model.plan.stages.items() if stage.layer.corrects_drift]
-    plan = model.plan.feeding(drifting)
-    states = {name: stage.layer.start(model.learnt[name], model.count) for name, stage in plan.stages.items()}
-    run_entries(model, plan, walk, states)
-    model.states.update({name: without_pending(states[name]) for name in drifting})
-
-
-def as_of(panel: Panel, end: Array, hierarchy: Chains) -> tuple[Panel, Array]:
-    """Nothing later is left, not even the name of a series or of a level."""
-    known = panel.until(end)
-    if not (begun := known.last_target > NEVER).any():
-        first = panel.grid.label(panel.first.min())
-        message = (
-            f"No target is known by {panel.grid.label(end.max())}, where training ends; the data begins at {first}. "
-            "Train to a later time."
-        )
-        raise DataError(Problem("no-history", message))
-    if not begun.all():
-        known, end = with_current_statics(known.select(np.flatnonzero(begun)), hierarchy), end[begun]
-    seen = {}
-    for name, levels in known.levels.items():
-        columns = [
-            (known.columns | known.statics)[column] for column in (name, known.schema.inputs[name].issued) if column
-        ]
-        seen[name] = [levels[int(code)] for code in distinct(np.concatenate(columns))]
-    return replace(known.with_levels(seen), levels=seen, ids=np.arange(known.count)), end
-
-
-def _survey(panel: Panel) -> Arrays:
-    known = ~np.isnan(panel.target)
-    counts = panel.reduce(np.add, known, 0)
-    totals = panel.reduce(np.add, panel.target if known.all() else np.where(known, panel.target, 0), 0.0)
-    return training_ranges(panel) | {
-        "status": series_status(panel),
-        "targets": counts.sum(),
-        "level": np.median(totals / counts),
-        "warmup": np.array(0),
-        "spacing": np.array(1),
-    }
+    drifting = [name for name, stage in shard.plan.stages.items() if stage.layer.corrects_drift]
+    plan = shard.plan.feeding(drifting)
+    states = {name: stage.layer.start(shard.learnt[name], shard.count) for name, stage in plan.stages.items()}
+    run_entries(shard, plan, walk, states)
+    shard.states.update({name: without_pending(states[name]) for name in drifting})

@@ -1,18 +1,28 @@
-"""From what a user hands to a verb, to a Panel."""
+"""From what a user hands to a verb, to a Panel or to Blocks of them."""
+
+from collections.abc import Callable, Collection
 
 import polars as pl
 
 from tamcli.data.aggregates import with_aggregates
-from tamcli.data.build import build_panel
+from tamcli.data.blocks import Block, Blocks
+from tamcli.data.build import Whole, build_panel
+from tamcli.data.dealing import Recipe, deal
+from tamcli.data.feeds import feed_of, located
+from tamcli.data.fences import Fences, sizes
+from tamcli.data.grid import Grid
 from tamcli.data.hierarchy import Chains
 from tamcli.data.keys import text_of
-from tamcli.data.panel import NEVER, Panel
+from tamcli.data.panel import NEVER, Panel, Spans
 from tamcli.data.reading.load import Source, load
 from tamcli.data.schema import Schema
 from tamcli.data.telling import suggest_keys
 from tamcli.engine.model import FittedModel
 from tamcli.errors import DataError, Problem
+from tamcli.runtime.executor import Executor
 from tamcli.runtime.progress import note
+from tamcli.spec.plan import make_job, make_plan
+from tamcli.spec.spec import Spec
 
 
 def read_panel(schema: Schema, data: Source, hierarchy: Chains = ()) -> Panel:
@@ -21,29 +31,91 @@ def read_panel(schema: Schema, data: Source, hierarchy: Chains = ()) -> Panel:
         panel = build_panel(frame, schema)
     except DataError as error:
         raise DataError(*suggest_keys(error.problems, schema, data)) from None
-    return with_aggregates(_with_targets(panel), hierarchy)
+    _require_targets(panel)
+    return with_aggregates(panel, hierarchy)
 
 
 def read_panel_for(model: FittedModel, data: Source, future: Source | None = None) -> Panel:
-    """On the model's grid, with the model's categories. Weights matter only in training, so they are not read."""
+    """On the model's grid, with the model's categories."""
+    schema = _serving_schema(model)
+    frames = [load(source, schema, optional=optional, note=note) for source, optional in _sources(model, data, future)]
+    panel = _serving_panel(frames, schema, model.grid, model.levels)
+    _require_targets(panel)
+    return with_aggregates(panel, model.spec.hierarchy)
+
+
+def read_blocks(spec: Spec, data: Source, executor: Executor) -> Blocks:
+    def steps(grid: Grid) -> int:
+        return len(make_job(spec, make_plan(spec, grid.frequency), grid).steps)
+
+    data = located(data, executor)
+    recipe = Recipe(spec.data, lambda frames, whole: build_panel(frames[0], spec.data, whole), steps)
+    return _read([(data, [])], recipe, spec.hierarchy, lambda: read_panel(spec.data, data, spec.hierarchy), executor)
+
+
+def read_blocks_for(model: FittedModel, data: Source, future: Source | None, executor: Executor) -> Blocks:
+    """As `read_panel_for`, with each block inside one of the model's shards."""
+    schema, levels, steps = _serving_schema(model), list(model.levels), len(model.job.steps)
+
+    def build(frames: list[pl.DataFrame], whole: Whole) -> Panel:
+        return _serving_panel(frames, schema, whole, levels)
+
+    data, future = located(data, executor), None if future is None else located(future, executor)
+    recipe, sources = Recipe(schema, build, lambda grid: steps, model.grid, model.fences), _sources(model, data, future)
+    return _read(sources, recipe, model.spec.hierarchy, lambda: read_panel_for(model, data, future), executor)
+
+
+def _read(
+    sources: list[tuple[Source, list[str]]],
+    recipe: Recipe,
+    hierarchy: Chains,
+    at_once: Callable[[], Panel],
+    executor: Executor,
+) -> Blocks:
+    """A hierarchy ties its series together, so it is one block, as a lone series is."""
+    schema = recipe.schema
+    is_one = bool(hierarchy) or not schema.keys
+    feeds = [feed_of(source, optional, schema, is_one) for source, optional in sources]
+    if executor.is_local and all(len(feed.chunks) == 1 for feed in feeds):
+        panel = at_once()
+        fences = recipe.fences or Fences.around(panel.keys)
+        if not is_one:
+            fences = fences.split(panel.keys, sizes(schema, panel.lengths, recipe.steps(panel.grid)))
+        return Blocks.cut(panel, fences, executor)
+    if is_one:
+        store = executor.store(1)
+        block = executor.run(lambda: Block.of(panel := at_once(), store.keep(panel)))
+        return Blocks([block], Fences.around(block.keys), executor, store)
+    blocks = deal(feeds, recipe, executor)
+    _require_targets(blocks)
+    return blocks
+
+
+def _sources(model: FittedModel, data: Source, future: Source | None) -> list[tuple[Source, list[str]]]:
+    """Each with the columns that it may lack."""
+    schema, needed = _serving_schema(model), model.plan.future_inputs()
+    optional = [name for name in (schema.target_name, *schema.value_columns) if name not in needed]
+    return [(data, [])] if future is None else [(data, []), (future, optional)]
+
+
+def _serving_schema(model: FittedModel) -> Schema:
+    """Weights matter only in training, so they are not read."""
     schema = model.spec.data
     inputs = {
         name: entry.model_copy(update={"categorical": name in model.levels}) for name, entry in schema.inputs.items()
     }
-    schema = schema.model_copy(update={"inputs": inputs, "weight": None})
-    frame = load(data, schema, note=note)
-    if future is not None:
-        needed = model.plan.future_inputs()
-        optional = [name for name in (schema.target_name, *schema.value_columns) if name not in needed]
-        frame = _with_future(frame, load(future, schema, optional=optional, note=note), schema)
-    return with_aggregates(_with_targets(build_panel(frame, schema, model.grid, model.levels)), model.spec.hierarchy)
+    return schema.model_copy(update={"inputs": inputs, "weight": None})
 
 
-def _with_targets(panel: Panel) -> Panel:
-    if (panel.last_target == NEVER).all():
-        message = f"'{panel.schema.target_name}' is empty in every row. Give its history too: forecasts start after it."
+def _serving_panel(frames: list[pl.DataFrame], schema: Schema, grid: Grid | Whole, levels: Collection[str]) -> Panel:
+    frame, *future = frames
+    return build_panel(_with_future(frame, future[0], schema) if future else frame, schema, grid, levels)
+
+
+def _require_targets(data: Spans) -> None:
+    if (data.last_target == NEVER).all():
+        message = f"'{data.schema.target_name}' is empty in every row. Give its history too: forecasts start after it."
         raise DataError(Problem("no-target", message))
-    return panel
 
 
 def _with_future(frame: pl.DataFrame, future: pl.DataFrame, schema: Schema) -> pl.DataFrame:

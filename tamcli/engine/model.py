@@ -1,101 +1,106 @@
-"""A fitted model: everything that `predict` needs besides the data."""
+"""A fitted model: what its series share, and a shard for each block of them, which is loaded only when needed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from tamcli.data.aggregates import with_fitted_statics
-from tamcli.data.arrays import Array, Arrays, nested, within
-from tamcli.data.grid import Grid
-from tamcli.data.keys import as_text, match_series
-from tamcli.data.panel import NEVER, Panel
-from tamcli.formula.job import Job
-from tamcli.runtime.device import check_device
-from tamcli.spec.plan import Plan, make_job, make_plan
-from tamcli.spec.spec import Spec
-from tamcli.stack.feedback import without_pending
+from tamcli.data.arrays import Arrays, nested, within
+from tamcli.data.fences import Fences
+from tamcli.engine.fingerprint import fingerprint
+from tamcli.engine.shard import Fitted, Shard
+from tamcli.models.forecast import Status
+from tamcli.runtime.store import Kept, Memory, Store
+
+Contents = tuple[pl.DataFrame, Arrays]
+"""A shard's keys, and the arrays that are its alone, under their names in the model file."""
+
+
+@dataclass(frozen=True)
+class Shelved:
+    """A shard that is put away."""
+
+    contents: Kept[Contents]
+    facts: dict[str, Any]
+    """What a summary tells of it."""
+    known_fingerprint: str | None = None
+    store: Store | None = None
+    """Held so that the contents last."""
+
+    @classmethod
+    def of(cls, shard: Shard, store: Store) -> Self:
+        own = {
+            name: {key: values for key, values in learnt.items() if values is not shard.shared.get(name, {}).get(key)}
+            for name, learnt in shard.learnt.items()
+        }
+        groups = {"series": shard.series, "learnt": shard.numbered(own), "states": shard.numbered(shard.states)}
+        contents = shard.keys, nested(groups) | {"status": shard.status}
+        codes, counts = np.unique(shard.status, return_counts=True)
+        facts = {
+            "series": shard.count,
+            "statuses": {Status(code).label: int(count) for code, count in zip(codes, counts, strict=True)},
+            "first": int(shard.series["first"].min()),
+            "trained": int(shard.series["trained"].max()),
+            "clocks": [int(shard.series["clock"].min()), int(shard.series["clock"].max())],
+        }
+        return cls(store.keep(contents), facts, None if isinstance(store, Memory) else contents_fingerprint(contents))
+
+    @property
+    def fingerprint(self) -> str:
+        return self.known_fingerprint or contents_fingerprint(self.contents())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FittedModel:
-    spec: Spec
-    grid: Grid
-    keys: pl.DataFrame
-    """As text, in the order of the series' ids: those that were trained on, then those that layers have met since."""
-    levels: dict[str, list[str]]
-    series: Arrays
-    """For each series: the `first` time and the last `trained` on; the layers' `clock`, up to which they have had
-    truths and before which they have issued forecasts; and the time of its first `negative` target."""
-    training: Arrays
-    """What `fit` saw: each trained series' `status`, the count of `targets`, their typical `level`, the `warmup` in
-    steps, the `spacing` in origins at which layers learn, and the `range/<i>` of the target and then each input."""
-    learnt: dict[str, Arrays]
-    """For each model and layer."""
-    states: dict[str, Arrays]
-    """For each layer."""
-    device: str = "cpu"
-    """Where this run computes; it is not stored."""
+class FittedModel(Fitted):
+    """With one shard, its `learnt` is all that was learnt."""
 
-    def __post_init__(self) -> None:
-        check_device(self.device)
-
-    @cached_property
-    def plan(self) -> Plan:
-        return make_plan(self.spec, self.grid.frequency, self.levels)
-
-    @cached_property
-    def job(self) -> Job:
-        return make_job(self.spec, self.plan, self.grid, self.device)
+    fences: Fences
+    shards: Sequence[Shelved]
+    """One for each range of keys."""
 
     @property
     def count(self) -> int:
-        return len(self.series["clock"])
+        return sum(shard.facts["series"] for shard in self.shards)
+
+    @cached_property
+    def latest(self) -> dict[str, int]:
+        facts = [shard.facts for shard in self.shards]
+        return {"trained": max(one["trained"] for one in facts), "clock": max(one["clocks"][1] for one in facts)}
 
     def arrays(self) -> Arrays:
-        """Every array under its name in the model file, where entries go by number, as names may be any text."""
-        number = {name: str(i) for i, name in enumerate(self.plan.outlines)}
-        learnt, states = (
-            nested({number[name]: own for name, own in held.items()}) for held in (self.learnt, self.states)
-        )
-        return nested({"series": self.series, "training": self.training, "learnt": learnt, "states": states})
+        """The shared ones, under their names in the model file."""
+        return nested({"training": self.training, "learnt": self.numbered(self.learnt)})
 
-    def meeting(self, panel: Panel) -> tuple[Self, Panel]:
-        """A copy with a state for each of the Panel's series, free to move; and the Panel numbered to match."""
-        ids = match_series(self.keys, panel.keys).copy()
-        new = np.flatnonzero(ids < 0)
-        ids[new] = self.count + np.arange(len(new))
-        own_clock = self.spec.data.align == "end"
-        newcomers = {
-            "first": panel.first[new],
-            "trained": np.full(len(new), NEVER if own_clock else self.series["trained"].max()),
-            "clock": np.full(len(new), -NEVER if own_clock else self.series["clock"].max()),
-            "negative": np.full(len(new), -NEVER),
-        }
-        series = {name: np.concatenate([values, newcomers[name]]) for name, values in self.series.items()}
-        series["negative"][ids] = np.minimum(series["negative"][ids], first_negative(panel))
-        states = {}
-        for name, state in self.states.items():
-            fresh = self.plan.stages[name].layer.start(self.learnt[name], len(new))
-            states[name] = state | {key: np.concatenate([state[key], fresh[key]]) for key in without_pending(state)}
-        keys = pl.concat([self.keys, as_text(panel.keys[new])]) if len(new) else self.keys
-        panel = replace(panel.with_levels(self.levels), ids=ids)
-        if self.spec.hierarchy:
-            panel = with_fitted_statics(panel, within(self.training, "static"))
-        return replace(self, keys=keys, series=series, states=states), panel
+    def shard(self, number: int = 0) -> Shard:
+        return self.opener(number)()
+
+    def opener(self, number: int) -> Kept[Shard]:
+        """It holds nothing of the other shards, so it is light to send to a worker."""
+        contents, latest = self.shards[number].contents, self.latest
+        shared = Fitted(self.spec, self.grid, self.levels, self.training, self.learnt, self.device)
+
+        def shard() -> Shard:
+            keys, arrays = contents()
+            own, states = (shared.named(within(arrays, group)) for group in ("learnt", "states"))
+            learnt = {name: arrays | own[name] for name, arrays in shared.learnt.items()}
+            states = {name: states[name] for name in shared.plan.stages}
+            return Shard.of(shared, learnt, keys, within(arrays, "series"), arrays["status"], states, latest)
+
+        return shard
+
+    def fingerprint(self, spec: dict[str, Any] | None = None) -> str:
+        """`spec` is the spec as a model file holds it, which may lack keys that later versions have."""
+        shards = [[shard.fingerprint, shard.facts] for shard in self.shards]
+        described = [spec or self.spec.to_dict(), astuple(self.grid), self.levels, astuple(self.fences), shards]
+        return fingerprint(described, self.arrays())
 
     def __repr__(self) -> str:
-        until = self.grid.label(self.series["trained"].max())
+        until = self.grid.label(self.latest["trained"])
         return f"<tam model of {self.spec.data.target_name}: {self.count:,} series, trained to {until}>"
 
 
-def first_negative(panel: Panel) -> Array:
-    """(S,) the time of each series' first negative target; later than any time if it has none."""
-    negative = panel.target < 0
-    if not negative.any():
-        return np.full(panel.count, -NEVER)
-    positions = np.append(np.flatnonzero(negative), len(negative))
-    age = positions[np.searchsorted(positions, panel.starts[:-1])] - panel.starts[:-1]
-    return np.where(age < panel.lengths, panel.first + age, -NEVER)
+def contents_fingerprint(contents: Contents) -> str:
+    return fingerprint(contents[0].to_dict(as_series=False), contents[1])

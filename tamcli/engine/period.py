@@ -1,13 +1,13 @@
 """A backtest's test period: its origins, which of them are scored, and where the models are fitted."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tamcli.data.arrays import Array
 from tamcli.data.duration import Duration
-from tamcli.data.panel import Panel
+from tamcli.data.panel import Spans
 from tamcli.data.times import Moment, first_step_of, last_step_of
 from tamcli.engine.turns import Turns
 from tamcli.engine.warmup import steps_in_year, typical_length
@@ -31,6 +31,9 @@ class Period:
     stride: int
     """In origins, as is `refit`."""
     refit: int
+
+    def __getitem__(self, series: slice) -> "Period":
+        return replace(self, start=self.start[series], end=self.end[series], base=self.base[series])
 
     def origins(self, numbers: Array) -> Array:
         """(K, S)"""
@@ -58,7 +61,7 @@ class Period:
 
 def choose_period(
     job: Job,
-    panel: Panel,
+    panel: Spans,
     settings: BacktestSettings,
     start: Moment | None,
     end: Moment | None,

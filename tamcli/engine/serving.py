@@ -1,16 +1,19 @@
 """What `predict` and `update` share: the checks before a run."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from tamcli.data.arrays import Array
 from tamcli.data.panel import NEVER, Panel
-from tamcli.engine.model import FittedModel
+from tamcli.engine.shard import Shard
 from tamcli.errors import DataError, LeakageError, Problem
 from tamcli.runtime.progress import note
 from tamcli.spec.plan import Plan
 
 
-def check_origin(model: FittedModel, plan: Plan, panel: Panel, origin: Array) -> None:
+def check_origin(model: Shard, plan: Plan, panel: Panel, origin: Array) -> None:
     """Refuse an origin that the model, or its layers, have already seen past."""
     label = panel.grid.label
     trained, clock = (model.series[name][panel.ids] for name in ("trained", "clock"))
@@ -26,17 +29,35 @@ def check_origin(model: FittedModel, plan: Plan, panel: Panel, origin: Array) ->
         )
 
 
-def check_history(model: FittedModel, plan: Plan, panel: Panel, start: Array, catching_up: bool) -> None:
-    """Refuse data that begins too late for the first origin of a run, `start`, although older rows once existed."""
+@dataclass(frozen=True)
+class Shortfall:
+    """Of a block's trained series, those whose data begins too late, although older rows once existed."""
+
+    trained: int
+    catching_up: bool
+    short: int = 0
+    example: str = ""
+
+
+def shortfall(model: Shard, plan: Plan, panel: Panel, start: Array, catching_up: bool = False) -> Shortfall:
+    """`start` is the first origin of the run."""
     needed = np.maximum(start - plan.lookback(model.job) + 1, model.series["first"][panel.ids])
-    trained = panel.ids < len(model.training["status"])
-    short = np.flatnonzero((panel.first > needed) & trained)
-    if not len(short):
-        return
+    trained = panel.ids < len(model.status)
+    if not len(short := np.flatnonzero((panel.first > needed) & trained)):
+        return Shortfall(int(trained.sum()), catching_up)
     label, worst = panel.grid.label, short[0]
     found = f"{panel.name(worst)} begins at {label(panel.first[worst])}, and is needed from {label(needed[worst])}"
-    if len(short) < trained.sum():
-        note(f"{len(short):,} series have less history than the model reads: {found}.")
+    return Shortfall(int(trained.sum()), catching_up, len(short), found)
+
+
+def check_history(blocks: Sequence[Shortfall]) -> None:
+    """Refuse data in which every trained series is short."""
+    if not (short := sum(one.short for one in blocks)):
         return
+    found = next(one.example for one in blocks if one.short)
+    if short < sum(one.trained for one in blocks):
+        note(f"{short:,} series have less history than the model reads: {found}.")
+        return
+    catching_up = any(one.catching_up for one in blocks)
     fix = "Give older rows" + ("; or run tam update as data arrives, or predict with --frozen" if catching_up else "")
-    raise DataError(Problem("short-history", f"Too little history: {found}. {fix}.", len(short)))
+    raise DataError(Problem("short-history", f"Too little history: {found}. {fix}.", short))

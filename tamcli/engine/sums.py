@@ -7,22 +7,18 @@ import numpy as np
 from tamcli.data.arrays import Array
 from tamcli.data.hierarchy import Hierarchy, are_leaves
 from tamcli.data.panel import Panel, series_name
-from tamcli.engine.model import FittedModel
+from tamcli.engine.shard import Shard
 from tamcli.formula.sheets import sheets
 from tamcli.models.forecast import Forecast
-from tamcli.runtime.progress import note
 from tamcli.stack.walk import Walk
 
 
-def absent_leaves(model: FittedModel, panel: Panel) -> list[str]:
+def absent_leaves(model: Shard, panel: Panel) -> list[str]:
     """The model's leaves that the data lacks altogether, so that every sum above them is lower."""
     if not model.spec.hierarchy:
         return []
     absent = np.setdiff1d(np.flatnonzero(are_leaves(model.keys)), panel.ids)
-    names = [series_name(model.keys, leaf) for leaf in absent]
-    if names:
-        note(f"The sums leave out {len(names):,} fitted series that the data lacks, such as {names[0]}.")
-    return names
+    return [series_name(model.keys, leaf) for leaf in absent]
 
 
 def bounds_of_sums(walk: Walk, low: Array, high: Array) -> tuple[Array, Array]:

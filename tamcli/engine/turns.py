@@ -8,7 +8,7 @@ import numpy as np
 from tamcli.data.aggregates import least_patience
 from tamcli.data.arrays import Array, batches, starts_of
 from tamcli.data.hierarchy import Hierarchy
-from tamcli.data.panel import NEVER, Panel
+from tamcli.data.panel import NEVER, Panel, Spans
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.spec.plan import Plan
@@ -43,14 +43,15 @@ def learning_turns(job: Job, clock: Array, origin: Array, spacing: int, issue_la
     return Turns(np.vstack([origins, origin]), issues, np.arange(len(issues)) < len(origins))
 
 
-def run_origin(job: Job, panel: Panel, latest: int | None = None) -> Array:
+def run_origin(job: Job, data: Spans, latest: int | None = None) -> Array:
     """(S,) the latest scheduled origin at or before the newest target, and at or before `latest`."""
-    limit = panel.last if latest is None else np.full(panel.count, latest)
-    newest = panel.newest_target(np.arange(panel.count), limit)
-    if panel.schema.align == "end" and (newest > NEVER).any():
-        return job.latest_origin(np.where(newest > NEVER, newest, np.minimum(panel.first - 1, limit)))
-    end = panel.last_target.max() if latest is None else min(latest, panel.last_target.max())
-    return np.repeat(job.latest_origin(np.array([end])), panel.count)
+    if data.schema.align == "end":
+        newest = data.last_target if latest is None else data.newest_by(latest)
+        if (newest > NEVER).any():
+            before = data.first - 1 if latest is None else np.minimum(data.first - 1, latest)
+            return job.latest_origin(np.where(newest > NEVER, newest, before))
+    end = data.last_target.max() if latest is None else min(latest, data.last_target.max())
+    return np.repeat(job.latest_origin(np.array([end])), data.count)
 
 
 def patience(job: Job) -> int:

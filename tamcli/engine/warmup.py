@@ -6,7 +6,7 @@ import numpy as np
 
 from tamcli.data.arrays import Array
 from tamcli.data.duration import Duration
-from tamcli.data.panel import Panel
+from tamcli.data.panel import Spans
 from tamcli.formula.job import Job
 
 ROW_BUDGET = 1_000_000
@@ -14,7 +14,7 @@ MAX_TURNS = 750
 MIN_TURNS = 3
 
 
-def typical_length(panel: Panel) -> int:
+def typical_length(panel: Spans) -> int:
     """The length of the series that the median row belongs to, which a few short series do not move."""
     lengths = np.sort(np.maximum(panel.last_target - panel.first + 1, 0))
     return int(lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)])
@@ -24,7 +24,7 @@ def steps_in_year(job: Job) -> int:
     return 0 if job.grid.is_integer else round(Duration(1, "y").microseconds / job.grid.frequency.microseconds)
 
 
-def plan_warmup(job: Job, panel: Panel, end: Array, asked: Duration | None) -> tuple[Array, int]:
+def plan_warmup(job: Job, panel: Spans, end: Array, asked: Duration | None) -> tuple[Array, int]:
     """(S,) the origin at which the warm-up starts, and the spacing: layers learn at every so many origins.
 
     By default it is a year, or six horizons if that is longer, and never over a third of the history. Origins are

@@ -11,14 +11,15 @@ from tamcli.stack.walk import Walk
 
 
 def mean_weights(plan: Plan, walk: Walk, forecasts: dict[str, Forecast], some: Array | slice) -> Arrays:
-    """The `origins` of those of the walk's rows, and at each the mean of all the layers' `weights`, side by side."""
+    """The `origins` of those of the walk's rows, and at each its `rows` and the mean of all the layers' `weights`."""
     layers: list[Array] = [forecasts[layer].weights for layer in plan.stages if plan.outlines[layer].weight_names]
     if not layers:
         return {}
     origins = distinct(walk.rows.origin[some])
     cell = lookup(origins, walk.rows.origin[some])
     sums = [np.bincount(cell, column[some]) for weights in layers for column in weights.T]
-    return {"origins": origins, "weights": np.array(sums).T / np.bincount(cell)[:, None]}
+    rows = np.bincount(cell)
+    return {"origins": origins, "rows": rows, "weights": np.array(sums).T / rows[:, None]}
 
 
 def weights_frame(plan: Plan, grid: Grid, time_type: pl.DataType, means: Arrays) -> pl.DataFrame:
@@ -32,7 +33,11 @@ def weights_frame(plan: Plan, grid: Grid, time_type: pl.DataType, means: Arrays)
     )
 
 
-def merged_weights(stretches: list[pl.DataFrame]) -> pl.DataFrame:
-    """One frame for a whole walk. Series aligned by their ends may meet one origin in several stretches."""
-    merged = pl.concat(stretches).group_by("layer", "origin", "name", maintain_order=True).mean()
-    return merged.sort("origin", maintain_order=True)
+def merged_weights(stretches: list[Arrays]) -> Arrays:
+    """The `mean_weights` of a whole walk, in which several stretches and blocks may meet one origin."""
+    if not stretches[0]:
+        return {}
+    met, rows, weights = (np.concatenate([one[name] for one in stretches]) for name in ("origins", "rows", "weights"))
+    origins, cell = np.unique(met, return_inverse=True)
+    sums = np.array([np.bincount(cell, rows * column) for column in weights.T]).T
+    return {"origins": origins, "weights": sums / np.bincount(cell, rows)[:, None]}

@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from tamcli.evaluation.gates import Gates
-from tamcli.evaluation.metrics import score, series_sums
+from tamcli.evaluation.metrics import score
 from tamcli.evaluation.rows import Rows
 from tamcli.evaluation.saved_run import SavedRun
-from tamcli.evaluation.trial import Trial
+from tamcli.evaluation.trial import Setup, Trial
 from tamcli.evaluation.verdicts import Verdict, judge
 
 
@@ -22,22 +22,34 @@ class Backtest:
     """One row for each model and layer: `model`, the metrics (null if undefined), `skill` and counts."""
     gates: list[Verdict]
     rows: Rows = field(repr=False)
-    sums: pl.DataFrame = field(repr=False)
-    """What the metrics were made of, for each model and series."""
 
     @property
-    def trial(self) -> Trial:
+    def sums(self) -> pl.DataFrame:
+        """What the metrics were made of, for each model and series."""
+        return self.rows.sums
+
+    @property
+    def trial(self) -> Setup:
         return self.rows.trial
 
     @property
     def forecasts(self) -> pl.DataFrame:
         """The final forecast, with `actual`."""
-        return pl.DataFrame([column for column in self.rows.final if column.name != "model"])
+        return self.lazy_forecasts.collect()
 
     @property
     def models(self) -> pl.DataFrame:
         """The forecast of every model and layer, with `actual` and `model`."""
-        return self.trial.rows
+        return self.lazy_models.collect()
+
+    @property
+    def lazy_forecasts(self) -> pl.LazyFrame:
+        """For rows that are too many to hold. It can be read for as long as this Backtest is kept."""
+        return self.rows.shown(self.trial.final).drop("model")
+
+    @property
+    def lazy_models(self) -> pl.LazyFrame:
+        return self.rows.shown(*self.rows.models)
 
     @property
     def ok(self) -> bool:
@@ -49,14 +61,14 @@ class Backtest:
         final = self.metrics.row(self.rows.models.index(self.trial.final), named=True)
         return {
             "series": self.rows.series.height,
-            "origins": self.rows.final.get_column("origin").n_unique(),
+            "origins": pl.concat(part.origins for part in self.rows.parts).n_unique(),
             "rows": self.rows.count,
             "scored": final["scored"],
             "missing_actuals": self.rows.count - final["scored"],
             "skipped": int(self.trial.skipped),
             "zero_actuals": final["zero_actuals"],
             "unscaled_series": final["unscaled_series"],
-            "fallbacks": int((self.rows.final.get_column("status").cast(pl.String) != "ok").sum()),
+            "fallbacks": sum(part.fallbacks for part in self.rows.parts),
             "crossings": int(self.trial.crossings.get(self.trial.final, 0)),
         }
 
@@ -74,12 +86,14 @@ class Backtest:
 
 
 def evaluate(trial: Trial, gates: Gates, baseline: Path | None = None) -> Backtest:
+    return evaluate_rows(Rows.of(trial), gates, baseline)
+
+
+def evaluate_rows(rows: Rows, gates: Gates, baseline: Path | None) -> Backtest:
     """Score every model and layer, and apply the gates to the final forecast."""
-    rows = Rows(trial)
-    sums = series_sums(rows)
-    metrics = score(rows, sums)
+    metrics = score(rows)
     saved = None if baseline is None else SavedRun(baseline, rows)
-    return Backtest(metrics, judge(gates, metrics, trial.final, saved), rows, sums)
+    return Backtest(metrics, judge(gates, metrics, rows.trial.final, saved), rows)
 
 
 def _strict(record: dict[str, Any]) -> dict[str, Any]:

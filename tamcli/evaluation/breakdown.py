@@ -34,20 +34,19 @@ class ErrorSample:
     def __init__(self, rows: Rows) -> None:
         trial, random = rows.trial, np.random.default_rng(0)
         series = random.permutation(rows.series.height)[:SAMPLED_SERIES].tolist()
-        frame = rows.frame(trial.final).select("series", "time", "actual").with_row_index("row")
-        sample = frame.filter(pl.col("series").is_in(series)).drop_nulls("actual").collect()
+        sample = rows.some(trial.final, series).with_row_index("row").drop_nulls("actual")
         self.is_partial = len(series) < rows.series.height or sample.height > SAMPLED_ROWS
         if sample.height > SAMPLED_ROWS:
             sample = sample[np.sort(random.choice(sample.height, SAMPLED_ROWS, replace=False))]
         self._times = sample["time"]
         self._errors = pl.DataFrame(
             {
-                f"model{place}": (rows.of(model).get_column("forecast").gather(sample["row"]) - sample["actual"]).abs()
+                f"model{place}": (rows.some(model, series)["forecast"].gather(sample["row"]) - sample["actual"]).abs()
                 for place, model in enumerate(rows.models)
             }
         )
         roles = {*trial.keys, trial.time, trial.target}
-        self._names = [name for name in trial.history.columns if name not in roles][:MOST_INPUTS]
+        self._names = [name for name in rows.parts[0].history.collect_schema() if name not in roles][:MOST_INPUTS]
         history = history_of(rows, series, self._names)
         self._inputs = sample.select("series", "time").join(
             history, on=["series", "time"], how="left", maintain_order="left"

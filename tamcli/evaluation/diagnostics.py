@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tamcli.evaluation.metrics import ACTUAL, ERROR, covered, defined, skill
-from tamcli.evaluation.rows import Rows, column, numbered_keys, quantile_column
+from tamcli.evaluation.losses import ACTUAL, ERROR, covered
+from tamcli.evaluation.metrics import defined, skill
+from tamcli.evaluation.names import column, numbered, numbered_keys, quantile_column
+from tamcli.evaluation.rows import Rows
 from tamcli.evaluation.trial import BASELINE
 
 
 def by_step(rows: Rows, model: str, most: int) -> pl.DataFrame:
     """`first` and `last` step, `mae`, `bias` and `coverage`, for at most `most` equal ranges of steps."""
-    steps = rows.final.get_column("step").unique().sort()
-    low, high = (steps[0], steps[-1]) if len(steps) else (0, 0)
+    ends = rows.frame(model).select(low=pl.min("step"), high=pl.max("step"))
+    low, high = ends.collect(engine="streaming").fill_null(0).row(0)
     width = (high - low) // most + 1
     return (
         rows.scored(model)
@@ -66,18 +68,20 @@ def by_series(rows: Rows, sums: pl.DataFrame) -> pl.DataFrame:
 
 def history_of(rows: Rows, series: list[int], columns: Sequence[str]) -> pl.DataFrame:
     """`series`, `time`, and `columns` under their positions ("0", "1", ...), for a few series."""
-    trial = rows.trial
-    history = pl.DataFrame(
-        [trial.history.get_column(name) for name in dict.fromkeys([*trial.keys, trial.time, *columns])]
-    )
-    # Narrowing by each key alone is much cheaper than joining the whole history.
-    for name, key in zip(rows.series.columns[1:], trial.keys, strict=True):
-        found = numbered_keys(history, [key])["key0"]
-        wanted = rows.series.get_column(name).gather(series).unique().cast(found.dtype)
-        history = history.filter(found.is_in(wanted.implode(), nulls_equal=True))
-    values = {str(place): column(history, name) for place, name in enumerate(columns)}
-    numbered = rows.numbered(history, time=column(history, trial.time).cast(rows.final.schema[trial.time]), **values)
-    return numbered.filter(pl.col("series").is_in(series))
+    trial, found = rows.trial, []
+    for part, first, own in rows.holding(series):
+        names, wanted = part.history.collect_schema().names(), part.series[own]
+        history = part.history.select(
+            pl.nth([names.index(name) for name in dict.fromkeys([*trial.keys, trial.time, *columns])])
+        )
+        # Narrowing by each key alone is much cheaper than joining the whole history.
+        for place, key in enumerate(wanted.get_columns()[1:]):
+            history = history.filter(pl.nth(place).alias("").is_in(key.unique().implode(), nulls_equal=True))
+        frame = history.collect()
+        values = {str(place): column(frame, name) for place, name in enumerate(columns)}
+        values["time"] = column(frame, trial.time).cast(rows.time_type)
+        found.append(numbered(wanted, numbered_keys(frame, trial.keys), values).with_columns(pl.col("series") + first))
+    return pl.concat(found)
 
 
 def paths(rows: Rows, series: list[int]) -> dict[int, pl.DataFrame]:
@@ -86,16 +90,12 @@ def paths(rows: Rows, series: list[int]) -> dict[int, pl.DataFrame]:
     A time that several origins forecast shows the newest of them. One that none did has a null forecast.
     """
     history = history_of(rows, series, [rows.trial.target])
-    found = {}
+    others = {f"model{place}": rows.some(model, series)["forecast"] for place, model in enumerate(rows.models)}
+    forecasts, found = rows.some(rows.trial.final, series).with_columns(**others), {}
     for number in series:
-        start, length = rows.span(number)
-        forecasts = rows.frame(rows.trial.final).slice(start, length).drop("series", "scale", "origin").collect()
-        others = {
-            f"model{place}": rows.of(model).get_column("forecast").slice(start, length)
-            for place, model in enumerate(rows.models)
-        }
         found[number] = (
-            forecasts.with_columns(**others)
+            forecasts.filter(series=number)
+            .drop("series", "scale", "origin")
             .unique("time", keep="last", maintain_order=True)
             .join(history.filter(series=number), on="time", how="full", coalesce=True)
             .with_columns(actual=pl.coalesce("actual", pl.col("0").cast(pl.Float64).fill_nan(None)))

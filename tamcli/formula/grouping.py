@@ -24,7 +24,7 @@ class Grouping:
 
     @classmethod
     def learn(cls, variables: Sequence[Variable], job: Job, panel: Panel) -> Self:
-        grouping = cls(variables, [variable.levels(panel, job.steps) for variable in variables])
+        grouping = cls(variables, [variable.levels(panel.whole, job.steps) for variable in variables])
         if grouping.count > MAX_GROUPS:
             names = ", ".join(map(str, variables))
             raise SpecError(

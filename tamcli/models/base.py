@@ -9,6 +9,7 @@ from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
+from tamcli.models.crowd import Crowd, Fitting
 from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast
 from tamcli.settings import Settings
@@ -30,6 +31,13 @@ class Model(Settings, ABC):
         `earlier` is what it learnt on the same series before the warm-up, for a model that prefers to continue.
         Series may be empty. A scalar under "skipped" counts training rows left out for a missing input.
         """
+
+    def fit_crowd(self, job: Job, crowd: Crowd, earlier: Arrays | None = None) -> Fitting:
+        """As `fit`, for more series than are held at once. By default a sample of them stands in for all.
+
+        A model that indexes what it learns by `panel.ids` must say how a block of series learns its own.
+        """
+        return Fitting(crowd.on_sample(lambda sample: self.fit(job, sample, earlier)))
 
     @abstractmethod
     def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:

@@ -31,8 +31,7 @@ class Status(IntEnum):
 
 def series_status(panel: Panel) -> Array:
     """(S,) whether each series' own history is too short or too constant to learn from."""
-    low, high = (panel.reduce(extreme, panel.target, np.nan) for extreme in (np.fmin, np.fmax))
-    short = panel.reduce(np.add, ~np.isnan(panel.target), 0) < MIN_HISTORY
+    (low, high), short = panel.target_extremes, panel.target_counts < MIN_HISTORY
     return np.select([short, low == high], [Status.SHORT_HISTORY, Status.CONSTANT_HISTORY], Status.OK).astype(np.uint8)
 
 

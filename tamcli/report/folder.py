@@ -20,9 +20,13 @@ def write_backtest(
     if folder is not None:
         if folder.exists() and not folder.is_dir():
             raise UsageError(f"Cannot write into {folder}: it is a file. Give -o a folder.")
-        frames = {FORECASTS_FILE: result.forecasts, "models.parquet": result.models, "metrics.parquet": result.metrics}
+        frames = {
+            FORECASTS_FILE: result.lazy_forecasts,
+            "models.parquet": result.lazy_models,
+            "metrics.parquet": result.metrics.lazy(),
+        }
         for name, frame in frames.items():
-            writers.append((folder / name, partial(frame.write_parquet, metadata=result.trial.provenance)))
+            writers.append((folder / name, partial(frame.sink_parquet, metadata=result.trial.provenance)))
         writers.append((folder / "report.html", lambda path: path.write_bytes(backtest_page(result))))
     if junit is not None:
         writers.append((junit, lambda path: path.write_bytes(backtest_junit(result))))

@@ -70,7 +70,7 @@ def _print_needs(summary: dict[str, Any]) -> None:
     print_facts("predict needs", {"history": history, "future": ", ".join(summary["future_inputs"])})
 
 
-def print_forecast(summary: dict[str, Any], frame: pl.DataFrame, time: str) -> None:
+def print_forecast(summary: dict[str, Any], rows: pl.LazyFrame, time: str) -> None:
     print_facts(
         f"Forecast of {summary['target']} from {summary['origin']}",
         {
@@ -81,6 +81,7 @@ def print_forecast(summary: dict[str, Any], frame: pl.DataFrame, time: str) -> N
         },
     )
     if summary["series"] == 1:
+        frame = rows.collect()
         shown = frame.gather_every(-(-frame.height // _SHOWN_STEPS)) if frame.height > 2 * _SHOWN_STEPS else frame
         values = shown.columns[shown.columns.index("forecast") : -1]
         cells = {name: numbers(shown[name], like=shown["forecast"]) for name in values}

@@ -39,7 +39,7 @@ def extent(result: Backtest) -> str:
     counts, final = result.counts, result.rows.frame(result.trial.final)
     if not counts["rows"]:
         return "No forecasts were made"
-    first, last = final.select(first=pl.col("time").min(), last=pl.col("time").max()).collect().row(0)
+    first, last = final.select(first=pl.col("time").min(), last=pl.col("time").max()).collect(engine="streaming").row(0)
     sizes = f"{counted(counts['series'], 'series')}, {counted(counts['origins'], 'origin')}"
     return f"{sizes}, {counted(counts['scored'], 'row')} from {moment(first)} to {moment(last)}"
 

@@ -39,13 +39,18 @@ def using_jobs(count: int | None) -> Iterator[None]:
 
 
 def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return list(in_threads(work, items))
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`work` on every item, in order. Called from one of its own workers, it runs in that thread."""
     if jobs() < 2 or len(items) < 2:
-        return [work(item) for item in items]
+        yield from map(work, items)
+        return
     with _blas().limit(limits=1, user_api="blas"):
         pool = ThreadPoolExecutor(min(jobs(), len(items)), initializer=lambda: setattr(_worker, "busy", True))
         try:
-            return list(pool.map(work, items))
+            yield from pool.map(work, items)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -5,12 +5,13 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from tamcli.models.registry import MODELS
+from tamcli.settings import Settings
 from tamcli.spec.spec import DEFAULT_MODEL, Spec
 from tamcli.stack.registry import LAYERS
 
 
 def spec_json_schema() -> dict[str, Any]:
-    classes = [Spec, *MODELS.values(), *LAYERS.values()]
+    classes: list[type[Settings]] = [Spec, *MODELS.values(), *LAYERS.values()]
     definitions = models_json_schema([(settings, "validation") for settings in classes])[1]["$defs"]
     spec = definitions.pop("Spec")
     for section, slot, kinds in (("models", "additionalProperties", MODELS), ("stack", "items", LAYERS)):

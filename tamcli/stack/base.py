@@ -50,6 +50,8 @@ class Layer(Settings, ABC):
     """Whether it reads several entries, by default all those before it."""
     corrects_drift: ClassVar[bool] = False
     """Whether its state describes one fit of the models, so that it must be rebuilt when they are fitted again."""
+    per_series: ClassVar[tuple[str, ...]] = ()
+    """The names, after any `/`, of the learnt arrays that are indexed by series. None may depend on another series."""
 
     kind: str
     name: Name | None = None
@@ -74,6 +76,20 @@ class Layer(Settings, ABC):
     @abstractmethod
     def fit(self, walk: Walk, reads: Sequence[Reading]) -> tuple[Arrays, Arrays, Forecast]:
         """What it learnt, its state, and its forecasts, from the warm-up's out-of-sample walk, which may be empty."""
+
+    def fit_block(self, shared: Arrays, walk: Walk, reads: Sequence[Reading]) -> tuple[Arrays, Arrays, Forecast]:
+        """As `fit`, for one block of series, given what `fit` learnt from a sample of them all."""
+        own = self.learn_block(walk, reads) if any(map(self._is_per_series, shared)) else {}
+        learnt = shared | {name: values for name, values in own.items() if self._is_per_series(name)}
+        state = self.start(learnt, walk.known_series)
+        return learnt, state, self.run(learnt, state, walk, reads)
+
+    def learn_block(self, walk: Walk, reads: Sequence[Reading]) -> Arrays:
+        """At least the arrays that are `per_series`."""
+        return self.fit(walk, reads)[0]
+
+    def _is_per_series(self, name: str) -> bool:
+        return name.rpartition("/")[2] in self.per_series
 
     @abstractmethod
     def start(self, learnt: Arrays, count: int) -> Arrays:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -33,6 +33,8 @@ class Conformal(Layer):
 
     The anchor is the point or, where the base has quantiles, each of those, which its own scores then correct.
     """
+
+    per_series: ClassVar[tuple[str, ...]] = ("floor", "usual_level")
 
     kind: Literal["conformal"] = "conformal"
     gamma: float = Field(0.01, ge=0, le=0.5)

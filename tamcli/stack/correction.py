@@ -45,6 +45,7 @@ class Learner:
 
 class Correction(Layer):
     corrects_drift: ClassVar[bool] = True
+    per_series: ClassVar[tuple[str, ...]] = ("unit", "sizes", "ranges")
 
     formula: str | None = None
     by: Names | None = None
@@ -113,6 +114,9 @@ class Correction(Layer):
             )
         state = self.start(learnt, walk.known_series)
         return learnt, state, self.run(learnt, state, walk, reads)
+
+    def learn_block(self, walk: Walk, reads: Sequence[Reading]) -> Arrays:
+        return Regressors(self._compiled(walk.job.scope, reads[0].outline), self.add_base_effects).learn(walk, reads[0])
 
     def start(self, learnt: Arrays, count: int) -> Arrays:
         blank = self.blank(learnt) | {"losses": np.zeros(1 + learnt["candidates"])}

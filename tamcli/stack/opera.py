@@ -39,6 +39,7 @@ class _Experts:
 
 class Opera(Layer):
     mixes: ClassVar[bool] = True
+    per_series: ClassVar[tuple[str, ...]] = Conformal.per_series
 
     kind: Literal["opera"] = "opera"
     algorithm: Literal["mlpol", "ewa"] = "mlpol"

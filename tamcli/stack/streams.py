@@ -47,7 +47,7 @@ class Streams:
         """
         job = walk.job
         grouping = Grouping.learn(inherited if by is None else by, job, walk.panel)
-        affordable = max(1, USUAL_VALUES // (walk.known_series * size))
+        affordable = max(1, USUAL_VALUES // (max(walk.known_series, walk.panel.whole.count) * size))
         overlap = job.interval < job.grid.steps(job.scope.horizon)
         streams = cls(grouping)
         if by is None and (overlap or list(inherited) in ([], [Step()]) or grouping.count > affordable):

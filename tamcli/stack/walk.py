@@ -72,7 +72,7 @@ class Walk:
         panel, count = self.panel, len(self.origins)
         series = self.places[ids]
         if (self.origins == self.origins[:, :1]).all():
-            turn = np.searchsorted(self.origins[:, 0], time)
+            turn: Array = np.searchsorted(self.origins[:, 0], time)
         else:
             low, span = time.min(initial=0) - 1, np.ptp(np.append(time, 0)) + 3
             ranked = np.clip(self.origins.T - low, 0, span - 1) + span * np.arange(panel.count)[:, None]

@@ -167,10 +167,10 @@ def test_a_kill_while_writing_leaves_the_old_model(fitted, number):
 def test_two_updates_at_once_both_count_and_a_repeat_changes_nothing(fitted):
     for i, part in enumerate(DATA.partition_by("shop")):
         part.write_parquet(f"part{i}.parquet")
-    expected = tamcli.update("model.tam", DATA).series["clock"].tolist()
+    expected = tamcli.update("model.tam", DATA).shard().series["clock"].tolist()
     runs = [subprocess.Popen([*TAM, "update", "model.tam", f"part{i}.parquet", "-q"]) for i in (0, 1)]
     assert [run.wait() for run in runs] == [0, 0]
-    assert tamcli.load_model("model.tam").series["clock"].tolist() == expected
+    assert tamcli.load_model("model.tam").shard().series["clock"].tolist() == expected
     before = files()
     fitted("update", "model.tam", "data.parquet")
     assert files() == before

@@ -61,7 +61,7 @@ class Payload:
 def test_a_pickled_array_is_never_unpickled(path):
     content = io.BytesIO()
     np.save(content, np.array([Payload(path.with_name("ran"))]), allow_pickle=True)
-    rewrite(path, lambda members: members.update({"series/clock.npy": content.getvalue()}))
+    rewrite(path, lambda members: members.update({"training/level.npy": content.getvalue()}))
     with pytest.raises(tamcli.ModelFileError, match="damaged"):
         tamcli.load_model(path)
     assert not path.with_name("ran").exists()

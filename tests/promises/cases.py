@@ -50,6 +50,8 @@ VARIANTS = {
     "spaced learning": {"formula": "y ~ l(last(y)) + l(temperature)", "warmup": 120},
     "deep stack": {"models": TWO_MODELS, "stack": DEEP_STACK},
     "deep stack, daily": {"models": TWO_MODELS, "stack": DEEP_STACK, "every": "1d"},
+    "in blocks, deep stack": {"models": TWO_MODELS, "stack": DEEP_STACK},
+    "in blocks, pooled": {"models": {"tam": {"formula": FORMULA, "pool": "partial"}}},
 }
 """More cases: each overrides keys of the spec."""
 

@@ -5,6 +5,7 @@ import pytest
 
 import tamcli
 from tamcli.engine import warmup
+from tests.blocks import shrink_blocks, shrink_sample
 from tests.promises.cases import TRAINED, all_cases, at, make_data
 
 CASES = all_cases()
@@ -41,4 +42,7 @@ def session_case(request):
 def case(session_case, monkeypatch):
     if session_case.name.startswith("spaced"):
         monkeypatch.setattr(warmup, "MAX_TURNS", 40)
+    if session_case.name.startswith("in blocks"):
+        shrink_blocks(monkeypatch)
+        shrink_sample(monkeypatch, 2)
     return session_case

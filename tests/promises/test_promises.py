@@ -67,7 +67,7 @@ def test_update_then_predict_is_predict_alone_even_on_less_history(case, tmp_pat
     for step in (TRAINED + 3, TRAINED + 13, TRAINED + 13, TRAINED + 5, origin - 2):
         model = tamcli.update(model, case.data.filter(~after(step)))
     tamcli.save_model(model, tmp_path / "model.tam")
-    needed = int(model.series["clock"].min()) - model.plan.lookback(model.job) + 1
+    needed = int(model.shard().series["clock"].min()) - model.plan.lookback(model.job) + 1
     # A missing value at the edge would be filled from further back.
     recent = case.data.filter(
         pl.col("time") >= model.grid.column(np.array([needed]), pl.Datetime())[0] - timedelta(days=2)

@@ -46,7 +46,7 @@ def test_the_folder_holds_the_frames_and_their_provenance(tmp_path):
         with (tmp_path / "run[1]" / f"{name}.parquet").open("rb") as file:
             assert pl.read_parquet(file).equals(getattr(result, name))
             assert result.trial.provenance.items() <= pl.read_parquet_metadata(file).items()
-    assert evaluate(result.trial, {}, tmp_path / "run[1]").ok
+    assert evaluate(make_trial(kind="zoned"), {}, tmp_path / "run[1]").ok
 
 
 def test_one_bad_path_leaves_nothing_written(tmp_path):

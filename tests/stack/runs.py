@@ -31,8 +31,8 @@ def spec_of(frame, stack, experts=("base",), **more):
 
 def rows_of(frame, stack, experts=("base",), start=START, stride=None, **more):
     """Each entry's rows, by name."""
-    trial = tamcli.backtest(spec_of(frame, stack, experts, **more), frame, start=start, stride=stride).trial
-    return {name: rows for (name,), rows in trial.rows.partition_by("model", as_dict=True).items()}
+    result = tamcli.backtest(spec_of(frame, stack, experts, **more), frame, start=start, stride=stride)
+    return {name: rows for (name,), rows in result.models.partition_by("model", as_dict=True).items()}
 
 
 def rmse(rows):

@@ -71,7 +71,7 @@ def test_holes_and_fallbacks_leave_the_state_finite(kind):
     frame = frame_of(y, base=base, x=x)
     spec = spec_of(frame, [{"kind": kind, "formula": "residual ~ s(x, k=3) + seasonal(residual, 4, 2)"}])
     model = tamcli.update(tamcli.fit(spec, frame, until=START), frame)
-    assert all(np.isfinite(values).all() for values in model.states[kind].values())
+    assert all(np.isfinite(values).all() for values in model.shard().states[kind].values())
     rows = rows_of(frame, spec["stack"])
     asleep = pl.col("status") != "ok"
     assert_frame_equal(rows[kind].filter(asleep).drop("model"), rows["base"].filter(asleep).drop("model"))

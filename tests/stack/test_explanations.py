@@ -22,6 +22,6 @@ def test_a_backtest_reports_the_weights_that_made_each_forecast():
     assert (shares["a"] + shares["b"]).to_numpy() == pytest.approx(1)
 
     usual = np.sqrt(np.mean((y - experts["b"])[START - 60 : START] ** 2))
-    corrected = result.trial.rows.filter(pl.col("model") == "kalman")["forecast"].to_numpy()
+    corrected = result.models.filter(pl.col("model") == "kalman")["forecast"].to_numpy()
     level = weights.filter(layer="kalman", name="level")["weight"].to_numpy()
     assert usual * level == pytest.approx(corrected - experts["b"][START:])

@@ -11,16 +11,17 @@ from typing import BinaryIO
 
 import polars as pl
 
+from tamcli.data.reading.chunks import PARQUET, Chunk, scan
 from tamcli.data.reading.names import every_column, locate, missing_column
 from tamcli.data.reading.paths import STDIN, expand, partitions
 from tamcli.data.reading.table import Request, Table, first_line
 from tamcli.errors import DataError, Problem, UsageError
 
-Source = pl.DataFrame | pl.LazyFrame | str | Path
+Source = pl.DataFrame | pl.LazyFrame | str | Path | Chunk
 
 MAX_GUNZIPPED_BYTES = 2**30
 LIBRARY_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_PARQUET, _GZIP, _WORKBOOKS = b"PAR1", b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read(source: Source, request: Request) -> Table:
@@ -34,6 +35,8 @@ def read(source: Source, request: Request) -> Table:
 def _table(source: Source, request: Request) -> Table:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return _typed(source, "The frame", request)
+    if isinstance(source, Chunk):
+        return _chunk(source, request)
     if not isinstance(source, str | Path):
         kind = f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
         raise UsageError(f"The data is a {kind}. Give a path or a polars frame, as from polars.from_pandas().")
@@ -47,6 +50,14 @@ def _table(source: Source, request: Request) -> Table:
     return tables[str(files[0])] if len(files) == 1 else _stacked(tables)
 
 
+def _chunk(chunk: Chunk, request: Request) -> Table:
+    tables = {
+        str(file): _typed(scan(file).slice(chunk.start, chunk.rows), str(file), request, partitions(file))
+        for file in chunk.files
+    }
+    return replace(_stacked(tables), first_row=chunk.start + 1)
+
+
 def _file(path: Path, request: Request) -> Table:
     """A file's kind comes from its first bytes: exports are often misnamed, and stdin has no name."""
     if path == STDIN:
@@ -54,9 +65,8 @@ def _file(path: Path, request: Request) -> Table:
             raise UsageError("The data is -, but nothing is piped in. Pipe a table, or name a file.")
         return _content(_drained(sys.stdin.buffer), "stdin", request)
     with path.open("rb") as stream:
-        if path.is_file() and stream.peek(4).startswith(_PARQUET):
-            scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-            return _typed(scan, str(path), request, partitions(path))
+        if path.is_file() and stream.peek(4).startswith(PARQUET):
+            return _typed(scan(path), str(path), request, partitions(path))
         return _content(stream.read(), str(path), request)
 
 
@@ -69,7 +79,7 @@ def _drained(stream: BinaryIO) -> bytes:
 def _content(data: bytes, name: str, request: Request) -> Table:
     if data.startswith(_GZIP):
         data = _gunzipped(data, name)
-    if data.startswith(_PARQUET):
+    if data.startswith(PARQUET):
         return _typed(pl.scan_parquet(io.BytesIO(data)), name, request)
     # Imported here, so that parquet pays for neither.
     if data.startswith(_WORKBOOKS):
@@ -106,7 +116,7 @@ def _typed(
             columns = frame.select(pl.nth(list(found.values()))).collect().get_columns()
         else:
             columns = [frame.to_series(position) for position in found.values()]
-    except LIBRARY_ERRORS as error:
+    except (*LIBRARY_ERRORS, OSError) as error:
         message = f"{name} cannot be read: {first_line(error)}. Check that it was written whole."
         raise DataError(Problem("unreadable", message)) from None
     return Table(pl.DataFrame(dict(zip(found, columns, strict=True))), header)

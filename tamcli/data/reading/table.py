@@ -36,6 +36,8 @@ class Table:
     lines: pl.Series | None = None
     parts: list[tuple[str, int]] = field(default_factory=list)
     """The name and row count of each file, when there are several."""
+    first_row: int = 1
+    """Its first row's number in its file."""
 
     def place(self, row: int) -> str:
         # A wide table's columns are checked stacked, end to end.
@@ -46,7 +48,7 @@ class Table:
                 file = f"{name}, "
                 break
             row -= height
-        return f"{file}row {row + 1}" if line is None else f"{file}line {line}"
+        return f"{file}row {row + self.first_row}" if line is None else f"{file}line {line}"
 
     def problem(self, code: str, message: str, cells: pl.Series, wrong: pl.Series) -> Problem:
         """A problem that counts the `wrong` cells and shows the first few."""

@@ -7,7 +7,7 @@ import numpy as np
 from tamcli.data.arrays import Array
 from tamcli.data.panel import NEVER, Panel
 from tamcli.engine.frames import time_column
-from tamcli.engine.predict import missing_inputs
+from tamcli.engine.lacks import lack_problems, lacks
 from tamcli.engine.turns import Turns, make_walk, run_origin
 from tamcli.errors import Problem
 from tamcli.formula.history import Lag, Last
@@ -86,7 +86,7 @@ def next_forecast(plan: Plan, job: Job, panel: Panel) -> tuple[Findings, Finding
             f"There are no future rows, which is fine for fit and backtest. predict will need {names} for the horizon."
         )
         return ([], stale), ([], [Problem("no-future", message, len(lacking))])
-    return ([], stale), (missing_inputs(plan, walk.panel, lacking), [])
+    return ([], stale), (lack_problems(lacks(plan, walk.panel, lacking)), [])
 
 
 def about_series(panel: Panel, code: str, series: Array, what: str) -> Problem:

@@ -1,6 +1,7 @@
 """Checks of a spec and its data against a fitted model."""
 
 import numpy as np
+import polars as pl
 
 from tamcli.data.arrays import distinct
 from tamcli.data.grid import Grid
@@ -8,7 +9,8 @@ from tamcli.data.panel import Panel
 from tamcli.engine.check.data import Findings, about_series
 from tamcli.engine.model import FittedModel
 from tamcli.engine.ranges import ranges
-from tamcli.engine.serving import check_history, check_origin
+from tamcli.engine.serving import check_history, check_origin, shortfall
+from tamcli.engine.shard import Shard
 from tamcli.engine.turns import run_origin
 from tamcli.errors import DataError, LeakageError, Problem
 from tamcli.spec.spec import Spec
@@ -46,7 +48,7 @@ def differences(spec: Spec, grid: Grid | None, model: FittedModel) -> Findings:
         and grid
         and (grid.anchor, grid.day, grid.clock) != (model.grid.anchor, model.grid.day, model.grid.clock)
     ):
-        example = model.grid.label(model.series["trained"].max())
+        example = model.grid.label(model.latest["trained"])
         problems.append(
             Problem(
                 "changed", f"The times fall between those of the model, such as {example}. Shift them, or fit again."
@@ -59,13 +61,28 @@ def differences(spec: Spec, grid: Grid | None, model: FittedModel) -> Findings:
     ]
 
 
-def serving(model: FittedModel, panel: Panel) -> list[Problem]:
+def roster(model: FittedModel, panel: Panel) -> Shard:
+    """The series of the shards that the Panel needs, as one shard without what they learnt."""
+    keys, series, statuses = [], [], []
+    for number in distinct(model.fences.locate(panel.keys)):
+        shard = model.shard(number)
+        keys.append(shard.keys)
+        series.append(shard.series | {"is_newcomer": np.arange(shard.count) >= len(shard.status)})
+        statuses.append(shard.status)
+    joined = {name: np.concatenate([one[name] for one in series]) for name in series[0]}
+    order = np.argsort(joined.pop("is_newcomer"), kind="stable")
+    joined = {name: values[order] for name, values in joined.items()}
+    all_keys = pl.concat(keys)[order] if panel.keys.width else panel.keys
+    return Shard.of(model, {}, all_keys, joined, np.concatenate(statuses), {}, model.latest)
+
+
+def serving(model: Shard, panel: Panel) -> list[Problem]:
     """Why `predict` would refuse this data's span of time. Here and below, the two have been through `meeting`."""
     plan, origin = model.plan.feeding([model.plan.final]), run_origin(model.job, panel)
     start = np.minimum(model.series["clock"][panel.ids], origin) if plan.stages else origin
     try:
         check_origin(model, plan, panel, origin)
-        check_history(model, plan, panel, start, bool((start < origin).any()))
+        check_history([shortfall(model, plan, panel, start, bool((start < origin).any()))])
     except LeakageError as error:
         return [Problem("origin", str(error))]
     except DataError as error:
@@ -73,8 +90,8 @@ def serving(model: FittedModel, panel: Panel) -> list[Problem]:
     return []
 
 
-def novelty(model: FittedModel, panel: Panel) -> Findings:
-    new = np.flatnonzero(panel.ids >= len(model.training["status"]))
+def novelty(model: Shard, panel: Panel) -> Findings:
+    new = np.flatnonzero(panel.ids >= len(model.status))
     warnings = [about_series(panel, "new-series", new, "are new to the model.")] if len(new) else []
     for name, known in model.levels.items():
         codes = distinct((panel.columns | panel.statics)[name])
@@ -84,7 +101,7 @@ def novelty(model: FittedModel, panel: Panel) -> Findings:
     return [], warnings
 
 
-def far_values(model: FittedModel, panel: Panel) -> Findings:
+def far_values(model: Shard, panel: Panel) -> Findings:
     problems = []
     for known in ranges(model.training, panel):
         is_static = known.name in panel.statics

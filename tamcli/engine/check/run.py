@@ -36,7 +36,7 @@ def schema_check(spec: SpecSource, data: Source | None = None, *, model: ModelSo
     if data is not None:
         result.problems = suggest_keys(result.problems, schema, data)
     if fitted:
-        result.record("model", *model_checks.differences(spec, panel and panel.grid, fitted))
+        result.record("model", *model_checks.differences(spec, panel.grid if panel else None, fitted))
     if panel:
         _check_panel(spec, panel, fitted, result)
     return result
@@ -101,7 +101,7 @@ def _check_panel(spec: Spec, panel: Panel, fitted: FittedModel | None, result: S
         kinds = {name: "a category" if name in fitted.levels else "a number" for name in retyped}
         result.record("model", [Problem("column-type", message.format(*pair)) for pair in kinds.items()])
         return
-    fitted, panel = fitted.meeting(panel)
-    result.record("history", model_checks.serving(fitted, panel))
-    result.record("novelty", *model_checks.novelty(fitted, panel))
-    result.record("ranges", *model_checks.far_values(fitted, panel))
+    roster, panel = model_checks.roster(fitted, panel).meeting(panel)
+    result.record("history", model_checks.serving(roster, panel))
+    result.record("novelty", *model_checks.novelty(roster, panel))
+    result.record("ranges", *model_checks.far_values(roster, panel))

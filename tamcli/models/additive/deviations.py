@@ -4,7 +4,7 @@ How far series may depart is learnt for each effect from how far they do (empiri
 with a series' rows, so a long series earns its own model and a short one keeps the shared one.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,39 +25,47 @@ TUNING_ROWS = 400_000
 TUNING_GRAM_VALUES = 4_000_000
 
 
-def fit_deviations(shared: Shared, sampler: Sampler, panel: Panel, fitted: Array) -> Arrays:
-    design, groups, rows = shared.design, sampler.grouping.count, sampler.sizes(panel)
-    if isinstance(shared.fit.loss, Pinball):
-        # One departure moves every quantile.
-        shared = replace(shared, fit=replace(shared.fit, loss=Huber(HUBER_REACH)))
+@dataclass(frozen=True)
+class Deviations:
+    shared: Shared
+    sampler: Sampler
 
-    def equations(series: slice | Array, run: int | None) -> tuple[Array, Penalty, Normal] | None:
-        sample = sampler.read(panel.select(series), fitted[series])
+    def tune(self, panel: Panel, fitted: Array) -> Array | None:
+        """(1, blocks) each λ, from some of the series; None if they have no rows."""
+        groups, rows, width = self.sampler.grouping.count, self.sampler.sizes(panel), self.shared.design.width
+        order = np.random.default_rng(0).permutation(np.flatnonzero(fitted))
+        costs = np.maximum(rows / TUNING_ROWS, np.minimum(rows, groups) * width**2 / TUNING_GRAM_VALUES)
+        some = np.sort(order[: np.searchsorted(np.cumsum(costs[order]), 1) + 2])
+        if not (found := self._equations(panel.select(some), fitted[some], self.sampler.run)):
+            return None
+        ids, penalty, normal = found
+        return solve(penalty, normal, 0 * ids, None, 2 * REML_STEPS).strength[:1]
+
+    def fit(self, strength: Array, panel: Panel, fitted: Array) -> Arrays:
+        def fit_block(block: slice) -> Arrays:
+            found = self._equations(panel.select(block), fitted[block], None)
+            advance(block.stop - block.start)
+            if not found:
+                return {}
+            ids, penalty, normal = found
+            own = solve(penalty, normal, 0 * ids, strength.repeat(len(ids), 0), 0)
+            root = {"own/root": own.root()} if self.sampler.method.keeps_roots else {}
+            return {"own/cells": ids, "own/departures": own.coefficients.astype(np.float32)} | root
+
+        blocks = series_blocks(self.sampler.sizes(panel), self.sampler.grouping.count, self.shared.design.width)
+        with task("Fitting each series", panel.count) as advance:
+            return joined(thread_map(fit_block, blocks))
+
+    def _equations(self, panel: Panel, fitted: Array, run: int | None) -> tuple[Array, Penalty, Normal] | None:
+        shared, sample = self.shared, self.sampler.read(panel, fitted)
         if not len(ids := sample.cells.ids):
             return None
-        group = ids % groups
-        penalty = _departure(cell_penalty(design, shared.low[group], shared.high[group]))
+        if isinstance(shared.fit.loss, Pinball):
+            # One departure moves every quantile.
+            shared = replace(shared, fit=replace(shared.fit, loss=Huber(HUBER_REACH)))
+        group = ids % self.sampler.grouping.count
+        penalty = _departure(cell_penalty(shared.design, shared.low[group], shared.high[group]))
         return ids, penalty, shared.normal(sample, group, run, of_residuals=True)
-
-    order = np.random.default_rng(0).permutation(np.flatnonzero(fitted))
-    costs = np.maximum(rows / TUNING_ROWS, np.minimum(rows, groups) * design.width**2 / TUNING_GRAM_VALUES)
-    if not (tuning := equations(np.sort(order[: np.searchsorted(np.cumsum(costs[order]), 1) + 2]), sampler.run)):
-        return {}
-    strength = solve(tuning[1], tuning[2], 0 * tuning[0], None, 2 * REML_STEPS).strength[:1]
-    del tuning
-
-    def fit_block(block: slice) -> Arrays:
-        found = equations(block, None)
-        advance(block.stop - block.start)
-        if not found:
-            return {}
-        ids, penalty, normal = found
-        own = solve(penalty, normal, 0 * ids, strength.repeat(len(ids), 0), 0)
-        root = {"own/root": own.root()} if sampler.method.keeps_roots else {}
-        return {"own/cells": ids, "own/departures": own.coefficients.astype(np.float32)} | root
-
-    with task("Fitting each series", panel.count) as advance:
-        return joined(thread_map(fit_block, series_blocks(rows, groups, design.width)))
 
 
 def _departure(penalty: Penalty) -> Penalty:

@@ -27,12 +27,12 @@ def refuse_if_too_large(design: Design, groups: int) -> None:
         )
 
 
-def fitting_status(target: Source, family: str, panel: Panel) -> Array:
-    """(S,) why a series is not fitted, if it isn't. It is an error for most series to lie outside the domain."""
+def fitting_status(target: Source, family: str, panel: Panel, refuses: bool = True) -> Array:
+    """(S,) why a series is not fitted, if it isn't. It `refuses` a Panel that lies mostly outside the domain."""
     status = series_status(panel)
     if family == "gaussian" and not target.transforms:
         return status
-    ends = np.array([panel.reduce(extreme, panel.target, np.nan) for extreme in (np.fmin, np.fmax)])
+    ends = panel.target_extremes
     if target.transforms:
         transform = TRANSFORMS[target.transforms[0]]
         allowed, needs = ~np.isnan(transform(ends)), f"{target} needs a target {transform.domain}"
@@ -42,7 +42,7 @@ def fitting_status(target: Source, family: str, panel: Panel) -> Array:
         fix = f"Use family: {'poisson' if (~(ends < 0)).all() else 'gaussian'}."
     faulty, sound = ~allowed & ~np.isnan(ends), status == Status.OK
     outside = faulty.any(0)
-    if (outside & sound).sum() > sound.sum() / 2:
+    if refuses and (outside & sound).sum() > sound.sum() / 2:
         series = int(np.flatnonzero(outside)[0])
         message = f"{needs}, but {panel.name(series)} reaches {ends[faulty[:, series], series][0]:g}. {fix}"
         raise DataError(Problem("transform", message, int(outside.sum())))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tamcli.data.arrays import Arrays
+from tamcli.data.arrays import Array, Arrays
 from tamcli.data.panel import Panel
 from tamcli.effects.formula import Formula, compile_formula
 from tamcli.effects.inputs import Survey
@@ -22,6 +22,7 @@ from tamcli.models.additive.sample import Sampler
 from tamcli.models.additive.scaling import Scaling
 from tamcli.models.additive.separate import fit_separately
 from tamcli.models.base import Model
+from tamcli.models.crowd import Crowd, Few, Fitting
 from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast
 
@@ -55,11 +56,26 @@ class Additive(Model, Method):
     def fit(self, job: Job, panel: Panel, earlier: Arrays | None = None) -> Arrays:
         return self.solve(compile_formula(self.formula, job.scope), job, panel)
 
+    def fit_crowd(self, job: Job, crowd: Crowd, earlier: Arrays | None = None) -> Fitting:
+        return self.solve_crowd(compile_formula(self.formula, job.scope), job, crowd)
+
     def solve(self, formula: Formula, job: Job, panel: Panel) -> Arrays:
-        grouping = Grouping.learn(formula.groups, job, panel)
-        status = fitting_status(formula.target, self.family, panel)
-        fit = fit_separately if self.pool == "none" else fit_pooled
-        return fit(Sampler(formula, self, job, grouping), panel, status) | grouping.arrays() | {"status": status}
+        return self.solve_crowd(formula, job, Few(panel)).of(panel)
+
+    def solve_crowd(self, formula: Formula, job: Job, crowd: Crowd, design: Design | None = None) -> Fitting:
+        """The `design` is learnt from the sample, unless it is given."""
+
+        def sampler_for(sample: Panel) -> Sampler:
+            fitting_status(formula.target, self.family, sample)
+            return Sampler(formula, self, job, Grouping.learn(formula.groups, job, sample))
+
+        def status_in(block: Panel) -> Array:
+            return fitting_status(formula.target, self.family, block, refuses=False)
+
+        sampler, fit = crowd.on_sample(sampler_for), fit_separately if self.pool == "none" else fit_pooled
+        fitting = fit(sampler, crowd, status_in, design)
+        shared = fitting.shared | sampler.grouping.arrays()
+        return Fitting(shared, lambda block: fitting.own(block) | {"status": status_in(block)})
 
     def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:
         return forecast(compile_formula(self.formula, job.scope), self, learnt, job, panel, rows, parts)

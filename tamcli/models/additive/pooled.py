@@ -4,8 +4,9 @@ A pilot of series that fits in memory settles the ranges and runs the reweightin
 pass over blocks of series then adds up their Gram matrices, under the pilot's weights.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -16,21 +17,21 @@ from tamcli.effects.namespace import to_numpy
 from tamcli.formula.variables import Variable
 from tamcli.models.additive.blocks import series_blocks
 from tamcli.models.additive.design import Design
-from tamcli.models.additive.deviations import fit_deviations
+from tamcli.models.additive.deviations import Deviations
 from tamcli.models.additive.drawing import enough_series
 from tamcli.models.additive.families import FAMILIES
 from tamcli.models.additive.limits import refuse_if_too_large
-from tamcli.models.additive.losses import Pinball
+from tamcli.models.additive.losses import Likelihood, Pinball
 from tamcli.models.additive.normal import Normal
 from tamcli.models.additive.ranged import cell_penalty
-from tamcli.models.additive.reweighting import Fit, Fitter
+from tamcli.models.additive.reweighting import Fitter
 from tamcli.models.additive.sample import Sample, Sampler
 from tamcli.models.additive.scaling import Scaling
 from tamcli.models.additive.shared import Shared
 from tamcli.models.additive.solve import REML_STEPS
 from tamcli.models.additive.stored import cell_arrays, detailed_cells
+from tamcli.models.crowd import Crowd, Fitting
 from tamcli.models.forecast import Status
-from tamcli.runtime.device import on_device
 from tamcli.runtime.progress import task
 from tamcli.runtime.threads import jobs, thread_map
 
@@ -38,6 +39,9 @@ PILOT_ROWS = 800_000
 """Also the budget within which each target is trained on several steps."""
 TAIL = 0.002
 """A rescaled variable's range leaves out this share at each end, so that its knots lie where the rows do."""
+
+_Totals = tuple[list[Normal], int]
+"""Each model's normal equations for every group, and the rows that lacked an input."""
 
 
 @dataclass(frozen=True)
@@ -57,44 +61,70 @@ class PilotSurvey(Survey):
         return np.array([chunk.scaled(variable).clip(-1, 1) for variable in variables])
 
 
-def fit_pooled(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
+@dataclass(frozen=True)
+class _Pilot:
+    sampler: Sampler
+    models: list[Shared]
+    """The point forecast's, then any quantiles'; none if no row could be trained on."""
+    learnt: Arrays
+    saw_all: bool
+    has_peers: bool
+
+
+def fit_pooled(sampler: Sampler, crowd: Crowd, status_in: Callable[[Panel], Array], design: Design | None) -> Fitting:
+    def fitted(panel: Panel) -> Array:
+        return np.isin(status_in(panel), (Status.OK, Status.SHORT_HISTORY))
+
+    pilot = crowd.on_sample(lambda sample: _fit_pilot(sampler, sample, fitted(sample), design))
+    settled, models, learnt = pilot.sampler, pilot.models, pilot.learnt
+    if not models:
+        return Fitting(learnt | {"cells": np.empty(0, np.int64)})
+    fitter = partial(_fitter, models[0].design, models[0].low, models[0].high, sampler=settled)
+    if not pilot.saw_all:
+        drawn = enough_series(settled, crowd, fitted, models[0].design.width)
+        totals = crowd.on_blocks(lambda block: _totals(pilot.models, settled, some := drawn(block), fitted(some)))
+        normals, skipped = reduce(_added, totals)
+        ids, learnt = np.flatnonzero(normals[0].counts), learnt | {"skipped": np.array(skipped)}
+        models = [_final(fitter(ids), *pair, ids) for pair in zip(models, normals, strict=True)]
+    main, ids = models[0], models[0].groups
+    ranges, keep = (main.low[ids], main.high[ids]), fitter(ids).keep
+    learnt = learnt | cell_arrays(main.design, [one.fit for one in models], ids, ranges, keep) | main.design.arrays()
+    learnt |= {"root": main.fit.solution.root()} if sampler.method.keeps_roots else {}
+    if sampler.method.pool != "partial" or not pilot.has_peers:
+        return Fitting(learnt)
+    deviations = Deviations(main, settled)
+    strength = crowd.on_sample(lambda sample: deviations.tune(sample, fitted(sample)))
+    return Fitting(learnt, lambda block: {} if strength is None else deviations.fit(strength, block, fitted(block)))
+
+
+def _fit_pilot(sampler: Sampler, panel: Panel, fitted: Array, design: Design | None) -> _Pilot:
     formula, method, groups = sampler.formula, sampler.method, sampler.grouping.count
-    fitted = (status == Status.OK) | (status == Status.SHORT_HISTORY)
     chosen = _pilot_series(sampler.sizes(panel), fitted)
     few = panel if len(chosen) == panel.count else panel.select(chosen)
     scaling = Scaling.learn(formula, FAMILIES.get(method.family), sampler.job, few)
-    sampler = replace(sampler, scaling=scaling).within(panel, PILOT_ROWS)
-    pilot = sampler.read(few, fitted[chosen], shared=True)
+    sampler = replace(sampler, scaling=scaling).within(panel, int(PILOT_ROWS * panel.share))
+    pilot, saw_all = sampler.read(few, fitted[chosen], shared=True), few is panel.whole
+    learnt = {"skipped": np.array(pilot.skipped)}
     if not len(pilot.target):
-        return {"cells": np.empty(0, np.int64), "skipped": np.array(pilot.skipped)}
-    low, high = _ranges(pilot, scaling, groups, None if few is panel else panel)
+        return _Pilot(sampler, [], learnt, saw_all, False)
+    low, high = _ranges(pilot, scaling, groups, None if saw_all else panel.whole)
     ids = pilot.cells.ids
     pilot = replace(pilot, low=low[ids], high=high[ids])
-    design = Design.learn(formula, PilotSurvey(sampler.job, panel, pilot=pilot))
+    design = design or Design.learn(formula, PilotSurvey(sampler.job, panel, pilot=pilot))
     refuse_if_too_large(design, groups)
+    fitter = _fitter(design, low, high, ids, sampler)
+    models = [Shared(design, low, high, ids, fit) for fit in fitter.fit(pilot, method, sampler.job.quantiles)]
+    if not saw_all and isinstance((fit := models[0].fit).loss, Likelihood):
+        # A family's last passes do not judge the autocorrelation, which `_final` needs.
+        normal = models[0].normal(pilot, ids, fitter.run_for(1))
+        models = [replace(models[0], fit=fitter.solved(normal, fit.loss, fit.spread, fit.solution.strength, 1))]
+    learnt |= {"typical": np.array([_thinned(column).mean() for column in pilot.values.values()])} | scaling.arrays()
+    return _Pilot(sampler, models, learnt, saw_all, fitted.sum() > 1)
 
-    def fitter(ids: Array) -> Fitter:
-        penalty, keep = cell_penalty(design, low[ids], high[ids]), np.arange(len(ids))[: detailed_cells(design)]
-        return Fitter(design, penalty, 0 * ids, sampler.run, keep)
 
-    fits, skipped = fitter(ids).fit(pilot, method, sampler.job.quantiles), pilot.skipped
-    learnt = {"typical": np.array([_thinned(column).mean() for column in pilot.values.values()])} | scaling.arrays()
-    del pilot
-    if few is not panel:
-        run = fitter(ids).run_for(REML_STEPS)
-        some = enough_series(sampler, panel, fitted, design.width)
-        normals, skipped = _all_series(
-            [Shared(design, low, high, ids, fit) for fit in fits], sampler, panel.select(some), fitted[some], run
-        )
-        before, ids = ids, np.flatnonzero(normals[0].counts)
-        fits = [
-            _final(fitter(ids), fit, normal, before, ids, sampler) for fit, normal in zip(fits, normals, strict=True)
-        ]
-    learnt |= cell_arrays(design, fits, ids, (low[ids], high[ids]), fitter(ids).keep) | design.arrays()
-    learnt |= {"root": fits[0].solution.root()} if method.keeps_roots else {}
-    if method.pool == "partial" and fitted.sum() > 1:
-        learnt |= fit_deviations(Shared(design, low, high, ids, fits[0]), sampler, panel, fitted)
-    return learnt | {"skipped": np.array(skipped)}
+def _fitter(design: Design, low: Array, high: Array, ids: Array, sampler: Sampler) -> Fitter:
+    penalty, keep = cell_penalty(design, low[ids], high[ids]), np.arange(len(ids))[: detailed_cells(design)]
+    return Fitter(design, penalty, 0 * ids, sampler.run, keep)
 
 
 def _pilot_series(rows: Array, fitted: Array) -> Array:
@@ -124,19 +154,16 @@ def _ranges(pilot: Sample, scaling: Scaling, groups: int, whole: Panel | None) -
     return low, high
 
 
-def _all_series(
-    models: list[Shared], sampler: Sampler, panel: Panel, fitted: Array, run: int | None
-) -> tuple[list[Normal], int]:
-    """Each model's normal equations for every group, and the rows that lacked an input."""
+def _totals(models: list[Shared], sampler: Sampler, panel: Panel, fitted: Array) -> _Totals:
     groups, size, skipped = sampler.grouping.count, models[0].design.width + 1, 0
     shape = (groups, size, size)
-    totals = [Normal(np.zeros(shape), np.zeros(shape) if run else None, np.zeros(groups)) for _ in models]
+    totals = [Normal(np.zeros(shape), None, np.zeros(groups)) for _ in models]
 
     def of_block(block: slice) -> tuple[Array, int, list[Normal]]:
         sample = sampler.read(panel.select(block), fitted[block], shared=True)
         advance(block.stop - block.start)
         ids = sample.cells.ids
-        return ids, sample.skipped, [model.normal(sample, ids, run) for model in models if len(ids)]
+        return ids, sample.skipped, [model.normal(sample, ids, None) for model in models if len(ids)]
 
     blocks = series_blocks(sampler.sizes(panel), 0, 0)
     wave = jobs() * int(np.clip(2**22 // (len(models) * groups * size**2), 1, 8))
@@ -147,21 +174,24 @@ def _all_series(
                 for total, normal in zip(totals, normals, strict=False):
                     total.gram[ids] += to_numpy(normal.gram)
                     total.counts[ids] += normal.counts
-                    if total.run_gram is not None:
-                        total.run_gram[ids] += to_numpy(normal.run_gram)
     return totals, skipped
 
 
-def _final(fitter: Fitter, pilot: Fit, total: Normal, before: Array, ids: Array, sampler: Sampler) -> Fit:
-    """The pilot's fit of the groups `before`, solved again on all the rows of the groups `ids`."""
-    device = sampler.job.device
-    run_gram = None if total.run_gram is None else on_device(total.run_gram[ids], device)
-    normal = Normal(on_device(total.gram[ids], device), run_gram, total.counts[ids])
-    cell = lookup(before, ids)
+def _added(one: _Totals, other: _Totals) -> _Totals:
+    normals = [Normal(a.gram + b.gram, None, a.counts + b.counts) for a, b in zip(one[0], other[0], strict=True)]
+    return normals, one[1] + other[1]
+
+
+def _final(fitter: Fitter, model: Shared, total: Normal, ids: Array) -> Shared:
+    """The pilot's model, solved again on all the rows of the groups `ids`. It is too small to need a device."""
+    pilot, cell, gram = model.fit, lookup(model.groups, ids), total.gram[ids]
+    # Runs of rows would fall differently in other blocks, so the residuals' autocorrelation stays the pilot's.
+    run_gram = gram * pilot.solution.inflation[0] if fitter.run_for(REML_STEPS) else None
+    normal = Normal(gram, run_gram, total.counts[ids])
     loss, strength, steps = pilot.loss, None, REML_STEPS
     if isinstance(loss, Pinball):
         # Its weights mislead REML, so T·λ stays as the pilot chose it.
         share = pilot.solution.counts.sum() / normal.counts.sum()
         strength = pilot.solution.strength[cell] * np.where(np.isnan(fitter.penalty.strength), share, 1)
         loss, steps = replace(loss, width=loss.width[cell]), 0
-    return fitter.solved(normal, loss, pilot.spread[cell], strength, steps)
+    return replace(model, groups=ids, fit=fitter.solved(normal, loss, pilot.spread[cell], strength, steps))

@@ -1,5 +1,6 @@
 """A model for each series and group: series go through in blocks, and only each cell's coefficients are kept."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,15 +16,26 @@ from tamcli.models.additive.ranged import cell_penalty
 from tamcli.models.additive.reweighting import Fitter
 from tamcli.models.additive.sample import ROW_BUDGET, Sampler
 from tamcli.models.additive.stored import cell_arrays, detailed_cells
+from tamcli.models.crowd import Crowd, Fitting
 from tamcli.models.forecast import Status
 from tamcli.runtime.progress import task
 from tamcli.runtime.threads import thread_map
 
 
-def fit_separately(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
-    sampler, groups, fitted = sampler.within(panel, ROW_BUDGET), sampler.grouping.count, status == Status.OK
-    design = Design.learn(sampler.formula, Survey(sampler.job, panel))
-    refuse_if_too_large(design, groups)
+def fit_separately(
+    sampler: Sampler, crowd: Crowd, status_in: Callable[[Panel], Array], given: Design | None
+) -> Fitting:
+    def settle(sample: Panel) -> tuple[Sampler, Design]:
+        design = given or Design.learn(sampler.formula, Survey(sampler.job, sample))
+        return sampler.within(sample, int(ROW_BUDGET * sample.share)), design
+
+    settled, design = crowd.on_sample(settle)
+    refuse_if_too_large(design, sampler.grouping.count)
+    return Fitting(design.arrays(), lambda block: _fit_cells(settled, design, block, status_in(block) == Status.OK))
+
+
+def _fit_cells(sampler: Sampler, design: Design, panel: Panel, fitted: Array) -> Arrays:
+    groups = sampler.grouping.count
     room, sound = detailed_cells(design), panel.ids[fitted]
     detailed = sound[:: max(1, -(-len(sound) // max(1, room // groups)))]
 
@@ -46,4 +58,4 @@ def fit_separately(sampler: Sampler, panel: Panel, status: Array) -> Arrays:
 
     with task("Fitting", panel.count) as advance:
         learnt = joined(thread_map(fit_block, series_blocks(sampler.sizes(panel), groups, design.width)))
-    return {"cells": np.empty(0, np.int64)} | learnt | {"skipped": learnt["skipped"].sum()} | design.arrays()
+    return {"cells": np.empty(0, np.int64)} | learnt | {"skipped": learnt["skipped"].sum()}

@@ -1,6 +1,7 @@
 """What `dense` and `tft` share as models."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from types import ModuleType
 from typing import Annotated, ClassVar
 
@@ -9,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from tamcli.data.arrays import Arrays, within
 from tamcli.data.duration import Span
+from tamcli.data.keys import match_series
 from tamcli.data.panel import Panel
 from tamcli.errors import DataError, Problem
 from tamcli.formula.job import Job
@@ -16,6 +18,7 @@ from tamcli.formula.rhythm import Rhythm
 from tamcli.formula.rows import Rows
 from tamcli.formula.scope import Scope
 from tamcli.models.base import Model
+from tamcli.models.crowd import Crowd, Fitting
 from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.forecast import Forecast, Status
 from tamcli.models.networks.explanation import explain_network
@@ -50,6 +53,16 @@ class Network(Model, Training):
         learnt: Arrays = self.implementation().fit(self, job, panel, earlier)
         return learnt
 
+    def fit_crowd(self, job: Job, crowd: Crowd, earlier: Arrays | None = None) -> Fitting:
+        """It knows the sample's series by their places there, and takes the others for new ones."""
+        keys = crowd.on_sample(lambda sample: sample.keys)
+
+        def own(block: Panel) -> Arrays:
+            places = np.append(match_series(keys, block.keys), -1)
+            return {"places": np.where(places < 0, keys.height, places)}
+
+        return Fitting(super().fit_crowd(job, crowd, earlier).shared, own)
+
     def predict(self, learnt: Arrays, job: Job, panel: Panel, rows: Rows, parts: bool = False) -> Forecast:
         require_torch(self.kind, job.device)
         if "series" not in learnt or not len(rows):
@@ -57,7 +70,7 @@ class Network(Model, Training):
             point = np.full(len(rows), np.nan)
             quantiles = np.tile(point[:, None], len(job.quantiles)) if job.quantiles else None
             return Forecast(point, np.full(len(rows), Status.SHORT_HISTORY, np.uint8), quantiles)
-        forecast: Forecast = self.implementation().predict(self, learnt, job, panel, rows)
+        forecast: Forecast = self.implementation().predict(self, learnt, job, _as_trained(learnt, panel), rows)
         return forecast
 
     def explain(self, learnt: Arrays, inquiry: Inquiry) -> Explanation:
@@ -67,7 +80,8 @@ class Network(Model, Training):
         insight = within(learnt, "insight")
         if inquiry.panel is not None and inquiry.rows is not None and len(inquiry.rows):
             require_torch(self.kind, inquiry.job.device)
-            insight = self.implementation().inspect(self, learnt, inquiry.job, inquiry.panel, inquiry.rows)
+            panel = _as_trained(learnt, inquiry.panel)
+            insight = self.implementation().inspect(self, learnt, inquiry.job, panel, inquiry.rows)
         return explain_network(learnt, insight, self.members, self.shares_mean)
 
     def rhythm(self, job: Job) -> Rhythm:
@@ -80,3 +94,7 @@ class Network(Model, Training):
                     span.in_steps(scope.frequency)
             except ValueError as error:
                 raise SettingError(str(error), key) from None
+
+
+def _as_trained(learnt: Arrays, panel: Panel) -> Panel:
+    return replace(panel, ids=learnt["places"].take(panel.ids, mode="clip")) if "places" in learnt else panel

@@ -6,7 +6,7 @@ import polars as pl
 
 from tamcli.evaluation.backtest import Backtest
 from tamcli.evaluation.diagnostics import by_series, paths
-from tamcli.evaluation.rows import quantile_column
+from tamcli.evaluation.names import quantile_column
 from tamcli.report.html.figures import ACCENT, INK, Figure, axis, band, figure, label, line, times
 from tamcli.report.html.page import chart, section
 from tamcli.report.summary import interval
@@ -84,5 +84,5 @@ def _detail(result: Backtest, path: pl.DataFrame, budget: int, colours: dict[str
 
 
 def _axes(result: Backtest) -> dict[str, Any]:
-    is_temporal = result.rows.final.schema[result.trial.time].is_temporal()
+    is_temporal = result.rows.time_type.is_temporal()
     return {"xaxis": {"type": "date" if is_temporal else "linear"}, "yaxis": axis(result.trial.target)}

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 import polars as pl
 from pydantic import Field
 
-from tamcli.data.arrays import Arrays, within
+from tamcli.data.arrays import Arrays, nested, within
 from tamcli.data.panel import Panel
 from tamcli.effects.formula import compile_formula
 from tamcli.effects.neural import Neural
 from tamcli.formula.job import Job
 from tamcli.formula.scope import Scope
 from tamcli.formula.variables import Variable
+from tamcli.models.additive.design import Design
 from tamcli.models.additive.model import Additive
+from tamcli.models.crowd import Crowd, Fitting
 from tamcli.models.explanation import Explanation, Inquiry
 from tamcli.models.networks.explanation import training_curves
 from tamcli.models.networks.runtime import require_torch
@@ -41,6 +44,14 @@ class NeuralAdditive(Additive, Training):
         from tamcli.models.networks.neural.backfitting import backfit
 
         return backfit(self, job, panel)
+
+    def fit_crowd(self, job: Job, crowd: Crowd, earlier: Arrays | None = None) -> Fitting:
+        """The terms are trained on the sample, and are then a basis like any other."""
+        formula, trained = compile_formula(self.formula, job.scope), crowd.on_sample(partial(self.fit, job))
+        fitting = self.solve_crowd(
+            formula, job, crowd, Design.restore(formula, trained) if len(trained["cells"]) else None
+        )
+        return replace(fitting, shared=fitting.shared | nested({"curves": within(trained, "curves")}))
 
     def explain(self, learnt: Arrays, inquiry: Inquiry) -> Explanation:
         additive = super().explain(learnt, inquiry)
