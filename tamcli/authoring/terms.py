@@ -49,6 +49,35 @@ class Terms:
                 terms.append(f"mean({self.target}, {traits.span(count * size)})")
         return terms
 
+    def by_clock(self) -> list[str]:
+        y = self.target
+        terms = [
+            f"last({y})",
+            f"mean({y}, 1d)",
+            f"te(day_of_week, seasonal({y}, 1d))",
+            f"seasonal({y}, 1w)",
+            f"seasonal({y}, 1d, 7)",
+            f"seasonal({y}, 1w, 4)",
+            "day_of_week",
+        ]
+        if self.traits.years >= 2:
+            terms += ["f(day_of_year, m=8, cyclic=True)", "trend"]
+        for c in self.traits.columns:
+            x = c.name
+            if c.kind != "known-future" or c.is_category:
+                terms += self._input(c, False)
+            elif c.is_graded:
+                terms += [
+                    f"s({x}, k=8)",
+                    f"s(ewm({x}, 12h), k=6)",
+                    f"s(lag({x}, 1d), k=6)",
+                    f"mean({x}, 1w)",
+                    f"last({x})",
+                ]
+            else:
+                terms += [x, f"lag({x}, 1d)", f"lag({x}, 1w)"]
+        return terms
+
     def calendar(self, with_clock: bool) -> list[str]:
         traits, terms = self.traits, []
         if with_clock and traits.panel.grid.is_sub_daily:

@@ -53,6 +53,15 @@ class Traits:
     def years(self) -> float:
         return self.length * self.step / YEAR
 
+    @property
+    def is_day_ahead(self) -> bool:
+        """Whether sub-daily data ends with a day and is forecast for whole days, as in a job that runs once a day."""
+        grid = self.panel.grid
+        if not grid.is_sub_daily or self.horizon % grid.season:
+            return False
+        last, following = grid.local(self.panel.last_target.max() + np.arange(2)) // DAY
+        return bool(last != following)
+
     @cached_property
     def targets(self) -> Array:
         known = self.panel.target[~np.isnan(self.panel.target)]
