@@ -12,11 +12,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from tamcli.data.arrays import stable_order, starts_of
+from tamcli.data.arrays import Array, run_starts, stable_order, starts_of
 from tamcli.data.blocks import Block, Blocks
 from tamcli.data.build import Whole, without_skipped
 from tamcli.data.feeds import Feed
-from tamcli.data.fences import Fences, sizes
+from tamcli.data.fences import Fences
 from tamcli.data.grid import Grid
 from tamcli.data.keys import as_text, key_runs, number_series
 from tamcli.data.panel import NEVER, Panel
@@ -38,8 +38,8 @@ class Recipe:
     schema: Schema
     build: Callable[[list[pl.DataFrame], Whole], Panel]
     """From a frame for each feed."""
-    steps: Callable[[Grid], int]
-    """Of the horizon."""
+    sizes: Callable[[Grid, Array], Array]
+    """Of series of these lengths."""
     grid: Grid | None = None
     fences: Fences | None = None
     """A fitted model's, which no block may lie across."""
@@ -54,11 +54,23 @@ class _Census:
 
 
 @dataclass(frozen=True)
+class _Share:
+    """The rows that one chunk has of one block, series by series, and otherwise in their order."""
+
+    keys: pl.DataFrame
+    rows: Array
+    values: pl.DataFrame
+
+    def frame(self) -> pl.DataFrame:
+        return self.keys[np.repeat(np.arange(len(self.rows)), self.rows)].hstack(self.values)
+
+
+@dataclass(frozen=True)
 class _Dealt:
     """One chunk."""
 
-    shares: dict[int, Kept[pl.DataFrame]]
-    """Its rows for each block that has any, in their order."""
+    shares: dict[int, Kept[_Share]]
+    """For each block that it has rows of."""
     types: Types
     filled: Types
     """Those of the columns that have a value."""
@@ -77,7 +89,7 @@ def deal(feeds: Sequence[Feed], recipe: Recipe, executor: Executor) -> Blocks:
     dealt = list(executor.map("Dealing the series", lambda job: _shares(schema, *job, fences, shares), jobs))
     for message in dict.fromkeys(message for one in dealt for message in one.notes):
         note(message)
-    blanks, hands = [], [[list[Kept[pl.DataFrame]]() for _ in feeds] for _ in range(len(fences.heads) + 1)]
+    blanks, hands = [], [[list[Kept[_Share]]() for _ in feeds] for _ in range(len(fences.heads) + 1)]
     for number in range(len(feeds)):
         own = [found for found, of in zip(dealt, owner, strict=True) if of == number]
         blanks.append(pl.DataFrame(schema=own[0].types | _agreed([one.filled for one in own])))
@@ -113,7 +125,7 @@ def _settle(recipe: Recipe, censuses: list[Kept[_Census]], own: int, types: Type
         ahead = _merged(censuses[own:])[0].select(*keys, pl.col("rows").cast(pl.Int64))
         series = pl.concat([series, ahead]).group_by(keys).sum()
     fences = recipe.fences or Fences([types[key].is_numeric() for key in schema.keys], [])
-    values = sizes(schema, series["rows"].to_numpy(), recipe.steps(grid))
+    values = recipe.sizes(grid, series["rows"].to_numpy())
     return Whole(grid, int(targets.max(initial=NEVER))), fences.split(series[keys], values)
 
 
@@ -134,16 +146,19 @@ def _merged(censuses: list[Kept[_Census]]) -> tuple[pl.DataFrame, pl.DataFrame]:
 def _shares(schema: Schema, chunk: Source, optional: Sequence[str], fences: Fences, store: Scratch) -> _Dealt:
     notes: list[str] = []
     frame = without_skipped(load(chunk, schema, optional=optional, note=notes.append), schema)
-    counts = np.array([frame.height])
-    if fences.heads:
-        columns = pl.DataFrame([frame.get_column(key) for key in schema.keys])
-        heads = key_runs(columns, frame.height)
-        keys, series = number_series(columns, heads)
-        block = np.repeat(fences.locate(keys)[series], np.diff(heads, append=frame.height))
-        frame, counts = frame if (block[1:] >= block[:-1]).all() else frame[stable_order(block)], np.bincount(block)
-    kept = store.keep_each(frame[start:stop] for start, stop in pairwise(starts_of(counts).tolist()) if start < stop)
-    filled = {column.name: column.dtype for column in frame if column.count()}
-    return _Dealt(dict(zip(np.flatnonzero(counts).tolist(), kept, strict=True)), dict(frame.schema), filled, notes)
+    types, filled = dict(frame.schema), {column.name: column.dtype for column in frame if column.count()}
+    columns = pl.DataFrame([frame.get_column(key) for key in schema.keys])
+    heads = key_runs(columns, frame.height)
+    keys, of_head = number_series(columns, heads)
+    lengths, block = np.diff(heads, append=frame.height), fences.locate(keys)
+    rows, order = np.bincount(of_head, lengths).astype(np.int64), stable_order(block)
+    place = np.repeat(np.argsort(order)[of_head], lengths)
+    values = pl.DataFrame([column for column in frame if column.name not in schema.keys])
+    values = values if (place[1:] >= place[:-1]).all() else values.rechunk()[stable_order(place)]
+    keys, rows, block = keys.rechunk()[order], rows[order], block[order]
+    edges, starts = [*run_starts(block).tolist(), len(block)], starts_of(rows).tolist()
+    shares = (_Share(keys[a:b], rows[a:b], values[starts[a] : starts[b]]) for a, b in pairwise(edges))
+    return _Dealt(dict(zip(block[edges[:-1]].tolist(), store.keep_each(shares), strict=True)), types, filled, notes)
 
 
 def _agreed(found: list[Types]) -> Types:
@@ -168,10 +183,10 @@ def _block(
     blanks: list[pl.DataFrame],
     store: Scratch,
     count: int,
-    hand: list[list[Kept[pl.DataFrame]]],
+    hand: list[list[Kept[_Share]]],
 ) -> Block:
     frames = [
-        pl.concat([blank, *(share().cast(blank.schema) for share in shares)], rechunk=True)
+        pl.concat([blank, *(share().frame().cast(blank.schema) for share in shares)], rechunk=True)
         for blank, shares in zip(blanks, hand, strict=True)
     ]
     try:

@@ -16,7 +16,7 @@ from tamcli.engine.explain_tables import effects_overview
 from tamcli.engine.fingerprint import data_fingerprint, fingerprint
 from tamcli.engine.fit import fit_blocks
 from tamcli.engine.inputs import read_blocks
-from tamcli.engine.period import Period, choose_period
+from tamcli.engine.period import Period, choose_period, overlap
 from tamcli.engine.trial import Stretch, block_trial, walk_block
 from tamcli.engine.weights import merged_weights, weights_frame
 from tamcli.evaluation.backtest import Backtest, evaluate_rows
@@ -50,7 +50,7 @@ def backtest(
     spec = load_spec(spec)
     saved = None if baseline is None else find_saved_run(Path(baseline))
     with executing(device, jobs, scheduler) as executor:
-        blocks = read_blocks(spec, data, executor)
+        blocks = read_blocks(spec, data, executor, partial(overlap, spec.backtest, stride))
         job = make_job(spec, make_plan(spec, blocks.grid.frequency, blocks.categories), blocks.grid)
         period = choose_period(job, blocks, spec.backtest, start, end, stride, refit)
         passing, lasting = executor.store(len(blocks)), executor.store(len(blocks))
@@ -68,10 +68,10 @@ def run_trial(spec: Spec, panel: Panel, period: Period, device: str) -> Trial:
 def _walk(spec: Spec, data: Blocks, period: Period, device: str, store: Store) -> tuple[Setup, list[list[Stretch]]]:
     """With each block's stretches, in the order of their origins."""
     by_block: list[list[Stretch]] = [[] for _ in data.blocks]
-    warmups = []
+    warmups, plan = [], make_plan(spec, data.grid.frequency, data.categories)
     with task("Backtesting", period.count) as advance:
         for numbers in period.fits():
-            model = fit_blocks(spec, data, period.origins(numbers[:1])[0], device)
+            model = fit_blocks(spec, plan, data, period.origins(numbers[:1])[0], device)
             warmups.append(int(model.training["warmup"]))
             shards = [model.opener(number) for number in data.places(model.fences)]
             walked = data.map("Walking", partial(walk_block, numbers, store), shards, data.split(period))
@@ -84,7 +84,7 @@ def _walk(spec: Spec, data: Blocks, period: Period, device: str, store: Store) -
         crossings.update(one.crossings)
     weights = merged_weights([one.weights for one in stretches])
     setup = Setup(
-        final=model.plan.final,
+        final=plan.final,
         keys=data.keys.columns,
         time=spec.data.time_name,
         target=spec.data.target_name,
@@ -94,7 +94,7 @@ def _walk(spec: Spec, data: Blocks, period: Period, device: str, store: Store) -
         skipped=sum(one.skipped for one in stretches),
         provenance={"version": __version__, "spec": fingerprint(spec.to_dict()), "data": data_fingerprint(data)},
         tables={
-            "weights": weights_frame(model.plan, data.grid, data.time_type, weights),
+            "weights": weights_frame(plan, data.grid, data.time_type, weights),
             "effects": data.executor.run(lambda: effects_overview(first_shard())),
         },
     )

@@ -4,6 +4,7 @@ Where the series are too many to hold, what they share is learnt first, and each
 """
 
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -25,12 +26,13 @@ from tamcli.engine.shard import Fitted, Shard, first_negative
 from tamcli.engine.turns import learning_turns, make_walk, run_origin
 from tamcli.engine.warmup import plan_warmup
 from tamcli.models.crowd import Fitting
-from tamcli.models.forecast import series_status
+from tamcli.models.forecast import Forecast, series_status
 from tamcli.runtime.executor import executing
 from tamcli.runtime.progress import note, task
 from tamcli.runtime.store import Kept, Store
+from tamcli.runtime.threads import meanwhile
 from tamcli.spec.load import SpecSource, load_spec
-from tamcli.spec.plan import make_job, make_plan
+from tamcli.spec.plan import Plan, make_job, make_plan
 from tamcli.spec.spec import Spec
 from tamcli.stack.feedback import without_pending
 from tamcli.stack.walk import Walk
@@ -59,20 +61,20 @@ def fit(
     spec = load_spec(spec)
     with executing(device, jobs, scheduler) as executor:
         blocks = read_blocks(spec, data, executor)
-        job = make_job(spec, make_plan(spec, blocks.grid.frequency, blocks.categories), blocks.grid)
+        plan = make_plan(spec, blocks.grid.frequency, blocks.categories)
         latest = None if until is None else last_step_of(until, blocks.grid, "--until")
-        return fit_blocks(spec, blocks, run_origin(job, blocks, latest), device)
+        return fit_blocks(spec, plan, blocks, run_origin(make_job(spec, plan, blocks.grid), blocks, latest), device)
 
 
 def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
-    return fit_blocks(spec, Blocks.whole(panel), end, device)
+    return fit_blocks(spec, make_plan(spec, panel.grid.frequency, panel.levels), Blocks.whole(panel), end, device)
 
 
-def fit_blocks(spec: Spec, blocks: Blocks, end: Array, device: str) -> FittedModel:
+def fit_blocks(spec: Spec, plan: Plan, blocks: Blocks, end: Array, device: str) -> FittedModel:
     """Fit on what was known at each series' `end`."""
     known = known_at(blocks, end, spec.hierarchy)
     data, end, executor = known.data, known.end, blocks.executor
-    shared = Fitted(spec, data.grid, known.levels, known.training, {}, device)
+    shared = Fitted(spec, plan, data.grid, known.levels, known.training, {}, device)
     start, spacing = plan_warmup(shared.job, data, end, spec.warmup) if shared.plan.stages else (end, 1)
     shared.training.update(warmup=np.max(end - start), spacing=np.array(spacing))
     chosen = np.ones(data.count, bool) if spec.hierarchy else choose_sample(data, len(shared.job.steps))
@@ -91,7 +93,7 @@ def fit_blocks(spec: Spec, blocks: Blocks, end: Array, device: str) -> FittedMod
         if skipped := int(shared.learnt[name].get("skipped", 0)) + sum(own[name] for _, own in fitted):
             note(f"{name}: left out {skipped:,} training rows that lack an input.")
     shards = [replace(shard, store=lasting) for shard, _ in fitted]
-    return FittedModel(spec, shared.grid, shared.levels, shared.training, shared.learnt, device, fences, shards)
+    return FittedModel(spec, plan, shared.grid, shared.levels, shared.training, shared.learnt, device, fences, shards)
 
 
 def _fit_all(shared: Fitted, store: Store, panel: Kept[Panel], start: Array, end: Array) -> tuple[Fitted, Shelved]:
@@ -110,7 +112,7 @@ def _learn_shared(shared: Fitted, crowds: list[Many], start: Array, end: Array) 
 
     def of_layers(sample: Panel) -> tuple[Arrays, dict[str, Arrays]]:
         shard = _begin(shared, sample, end)
-        _warm_up(shard, before, sample, start, end)
+        _fit_layers(shard, *_warm_up(shard, before, sample, start, end))
         return shard.training, {name: shard.learnt[name] for name in plan.stages}
 
     training, layers = crowds[-1].on_sample(of_layers) if plan.stages else (shared.training, {})
@@ -128,16 +130,17 @@ def _fit_block(lessons: _Lessons, store: Store, panel: Panel, start: Array, end:
 def _fit_shard(lessons: _Lessons, panel: Panel, start: Array, end: Array) -> Shard:
     shard = _begin(lessons.shared, panel, end)
     plan, job = shard.plan, shard.job
-    with task("Training", bool(plan.stages) + len(plan.models)) as advance:
+    with task("Training", bool(plan.stages) + len(plan.models)) as advance, ExitStack() as layers:
         if plan.stages:
-            walk = _warm_up(shard, lessons.before, panel, start, end)
+            walk, forecasts = _warm_up(shard, lessons.before, panel, start, end)
+            layers.enter_context(meanwhile(partial(_fit_layers, shard, walk, forecasts)))
             advance(1)
         for name, entry in plan.models.items():
             fitting = lessons.final.get(name)
             shard.learnt[name] = fitting.of(panel) if fitting else entry.fit(job, panel, shard.learnt.get(name))
             advance(1)
-        if any(stage.layer.corrects_drift for stage in plan.stages.values()):
-            _rebuild_drift(shard, walk)
+    if any(stage.layer.corrects_drift for stage in plan.stages.values()):
+        _rebuild_drift(shard, walk)
     return shard
 
 
@@ -149,14 +152,21 @@ def _begin(shared: Fitted, panel: Panel, end: Array) -> Shard:
     return shard
 
 
-def _warm_up(shard: Shard, fittings: dict[str, Fitting], panel: Panel, start: Array, end: Array) -> Walk:
+def _warm_up(
+    shard: Shard, fittings: dict[str, Fitting], panel: Panel, start: Array, end: Array
+) -> tuple[Walk, dict[str, Forecast]]:
+    """The walk, and what the models that were trained before it forecast."""
     plan, job, spacing = shard.plan, shard.job, int(shard.training["spacing"])
-    feeding, before, is_block = plan.feeding(plan.stages), panel.until(start), plan.final in shard.learnt
+    feeding, before = plan.feeding(plan.stages), panel.until(start)
     for name, entry in feeding.models.items():
         shard.learnt[name] = fittings[name].of(before) if fittings else entry.fit(job, before)
     del before
     walk, _ = make_walk(plan, job, panel, learning_turns(job, start, end, spacing, False), panel.count, end)
-    forecasts = run_models(shard, feeding, walk)
+    return walk, run_models(shard, feeding, walk)
+
+
+def _fit_layers(shard: Shard, walk: Walk, forecasts: dict[str, Forecast]) -> None:
+    plan, is_block = shard.plan, shard.plan.final in shard.shared
     for name, stage in plan.stages.items():
         learn = partial(stage.layer.fit_block, shard.learnt[name]) if is_block else stage.layer.fit
         shard.learnt[name], state, forecast = learn(walk, readings(plan, name, forecasts))
@@ -164,7 +174,6 @@ def _warm_up(shard: Shard, fittings: dict[str, Fitting], panel: Panel, start: Ar
         forecasts[name] = bounded(shard, walk, forecast, stage.layer.adds_up)
     if not is_block:
         shard.training.update(nested({"digest": digest(plan, walk, forecasts)}))
-    return walk
 
 
 def _rebuild_drift(shard: Shard, walk: Walk) -> None:

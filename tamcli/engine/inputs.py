@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 import polars as pl
 
 from tamcli.data.aggregates import with_aggregates
+from tamcli.data.arrays import Array
 from tamcli.data.blocks import Block, Blocks
 from tamcli.data.build import Whole, build_panel
 from tamcli.data.dealing import Recipe, deal
@@ -19,6 +20,7 @@ from tamcli.data.schema import Schema
 from tamcli.data.telling import suggest_keys
 from tamcli.engine.model import FittedModel
 from tamcli.errors import DataError, Problem
+from tamcli.formula.job import Job
 from tamcli.runtime.executor import Executor
 from tamcli.runtime.progress import note
 from tamcli.spec.plan import make_job, make_plan
@@ -44,12 +46,15 @@ def read_panel_for(model: FittedModel, data: Source, future: Source | None = Non
     return with_aggregates(panel, model.spec.hierarchy)
 
 
-def read_blocks(spec: Spec, data: Source, executor: Executor) -> Blocks:
-    def steps(grid: Grid) -> int:
-        return len(make_job(spec, make_plan(spec, grid.frequency), grid).steps)
+def read_blocks(spec: Spec, data: Source, executor: Executor, burden: Callable[[Job], int] = lambda job: 1) -> Blocks:
+    """Blocks are `burden` times smaller than usual, for work that keeps many rows for each that it reads."""
+
+    def sizes_of(grid: Grid, lengths: Array) -> Array:
+        job = make_job(spec, make_plan(spec, grid.frequency), grid)
+        return sizes(spec.data, lengths, len(job.steps)) * burden(job)
 
     data = located(data, executor)
-    recipe = Recipe(spec.data, lambda frames, whole: build_panel(frames[0], spec.data, whole), steps)
+    recipe = Recipe(spec.data, lambda frames, whole: build_panel(frames[0], spec.data, whole), sizes_of)
     return _read([(data, [])], recipe, spec.hierarchy, lambda: read_panel(spec.data, data, spec.hierarchy), executor)
 
 
@@ -61,7 +66,8 @@ def read_blocks_for(model: FittedModel, data: Source, future: Source | None, exe
         return _serving_panel(frames, schema, whole, levels)
 
     data, future = located(data, executor), None if future is None else located(future, executor)
-    recipe, sources = Recipe(schema, build, lambda grid: steps, model.grid, model.fences), _sources(model, data, future)
+    recipe = Recipe(schema, build, lambda grid, lengths: sizes(schema, lengths, steps), model.grid, model.fences)
+    sources = _sources(model, data, future)
     return _read(sources, recipe, model.spec.hierarchy, lambda: read_panel_for(model, data, future), executor)
 
 
@@ -80,7 +86,7 @@ def _read(
         panel = at_once()
         fences = recipe.fences or Fences.around(panel.keys)
         if not is_one:
-            fences = fences.split(panel.keys, sizes(schema, panel.lengths, recipe.steps(panel.grid)))
+            fences = fences.split(panel.keys, recipe.sizes(panel.grid, panel.lengths))
         return Blocks.cut(panel, fences, executor)
     if is_one:
         store = executor.store(1)

@@ -80,7 +80,7 @@ class FittedModel(Fitted):
     def opener(self, number: int) -> Kept[Shard]:
         """It holds nothing of the other shards, so it is light to send to a worker."""
         contents, latest = self.shards[number].contents, self.latest
-        shared = Fitted(self.spec, self.grid, self.levels, self.training, self.learnt, self.device)
+        shared = Fitted(self.spec, self.plan, self.grid, self.levels, self.training, self.learnt, self.device)
 
         def shard() -> Shard:
             keys, arrays = contents()

@@ -24,6 +24,7 @@ from tamcli.errors import LeakageError, ModelFileError, UsageError
 from tamcli.runtime.files import write_files
 from tamcli.runtime.store import Kept, Memory
 from tamcli.spec.load import parse_spec
+from tamcli.spec.plan import make_plan
 from tamcli.version import __version__
 
 FORMAT = 1
@@ -108,7 +109,8 @@ def _model(manifest: dict[str, Any], arrays: Arrays, shards: list[Shelved]) -> F
         raise LeakageError("The model file's spec gives its inputs other kinds than it was fitted with. Fit again.")
     grid = Grid(**manifest["grid"] | {"frequency": Duration.parse(manifest["grid"]["frequency"])})
     training, fences = within(arrays, "training"), Fences(**manifest["fences"])
-    model = FittedModel(spec, grid, manifest["levels"], training, {}, "cpu", fences, shards)
+    plan = make_plan(spec, grid.frequency, manifest["levels"])
+    model = FittedModel(spec, plan, grid, manifest["levels"], training, {}, "cpu", fences, shards)
     model.learnt.update(model.named(within(arrays, "learnt")))
     if model.fingerprint(manifest["spec"]) != manifest["fingerprint"]:
         raise ValueError("its contents do not match its fingerprint")
@@ -143,7 +145,7 @@ def _pack(archive: zipfile.ZipFile, manifest: dict[str, Any], arrays: Arrays) ->
     archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
     for name, array in arrays.items():
         with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-            np.save(member, array, allow_pickle=False)
+            np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
 def _unpack(archive: zipfile.ZipFile, path: Path) -> tuple[dict[str, Any], Arrays]:

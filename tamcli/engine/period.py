@@ -101,6 +101,12 @@ def choose_period(
     )
 
 
+def overlap(settings: BacktestSettings, stride: int | str | None, job: Job) -> int:
+    """How many of the scored origins forecast each time."""
+    origins = _origins_in(job, settings.stride if stride is None else stride, "--stride")
+    return max(1, len(job.steps) // (origins * job.interval)) if origins else 1
+
+
 def _origins_in(job: Job, span: Duration | int | str | None, option: str) -> int | None:
     if span is None:
         return None

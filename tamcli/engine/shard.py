@@ -13,7 +13,7 @@ from tamcli.data.grid import Grid
 from tamcli.data.keys import as_text, match_series
 from tamcli.data.panel import NEVER, Panel
 from tamcli.formula.job import Job
-from tamcli.spec.plan import Plan, make_job, make_plan
+from tamcli.spec.plan import Plan, make_job
 from tamcli.spec.spec import Spec
 from tamcli.stack.feedback import without_pending
 
@@ -23,6 +23,7 @@ class Fitted:
     """What all the series share."""
 
     spec: Spec
+    plan: Plan
     grid: Grid
     levels: dict[str, list[str]]
     training: Arrays
@@ -32,10 +33,6 @@ class Fitted:
     """For each model and layer."""
     device: str
     """Where this run computes; it is not stored."""
-
-    @cached_property
-    def plan(self) -> Plan:
-        return make_plan(self.spec, self.grid.frequency, self.levels)
 
     @cached_property
     def job(self) -> Job:
@@ -71,7 +68,15 @@ class Shard(Fitted):
     def of(cls, shared: Fitted, learnt: dict[str, Arrays], *own: Any) -> Self:
         """`own` are the fields from `keys` on."""
         return cls(
-            shared.spec, shared.grid, shared.levels, dict(shared.training), learnt, shared.device, shared.learnt, *own
+            shared.spec,
+            shared.plan,
+            shared.grid,
+            shared.levels,
+            dict(shared.training),
+            learnt,
+            shared.device,
+            shared.learnt,
+            *own,
         )
 
     @property

@@ -35,7 +35,7 @@ class Cluster(Executor):
         from distributed import KilledWorker
 
         # As bytes, which neither Dask nor the scheduler looks into.
-        sent = (self.client.submit(_call, dumps(call), self.jobs, __version__, pure=False) for call in calls)
+        sent = (self.client.submit(_call, dumps(call), self.jobs, pure=False) for call in calls)
         try:
             waiting = deque(islice(sent, CALLS_PER_THREAD * max(1, sum(self.client.nthreads().values()))))
             while waiting:
@@ -72,13 +72,18 @@ def connected(address: str, jobs: int | None) -> Iterator[Cluster]:
             "Check the address and that dask scheduler is running, or leave --scheduler out."
         ) from None
     with client:
+        _check_versions(client.get_versions(packages=["tamcli"]))  # type: ignore[arg-type]
         if not client.nthreads():  # type: ignore[no-untyped-call]
             note(f"Waiting for workers. Start them with: dask worker {address}")
         yield Cluster(client, address, jobs or 1)
 
 
-def _call(call: bytes, jobs: int, version: str) -> Any:
-    if version != __version__:
-        raise UsageError(f"A worker has tam {__version__}, and this is tam {version}. Install the same on all.")
+def _check_versions(found: dict[str, Any]) -> None:
+    for name, process in ({"the scheduler": found["scheduler"]} | found["workers"]).items():
+        if (theirs := process["packages"]["tamcli"]) != __version__:
+            raise UsageError(f"This is tam {__version__}, but {name} has {theirs or 'none'}. Install the same on all.")
+
+
+def _call(call: bytes, jobs: int) -> Any:
     with using_jobs(jobs):
         return pickle.loads(call)()

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -53,6 +53,19 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterato
             yield from pool.map(work, items)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def meanwhile(work: Callable[[], None]) -> Iterator[None]:
+    """Serial work beside the body, whose own threads then fill the other cores. With one job, it comes first."""
+    if jobs() < 2:
+        work()
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(copy_context().run, work)
+        yield
+        running.result()
 
 
 @cache

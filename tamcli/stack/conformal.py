@@ -67,6 +67,9 @@ class Conformal(Layer):
         learnt |= {"table": table, "whole": np.array(_rounding_helps(walk, quantiles[scored], truth[scored], levels))}
         return learnt, state, _with_quantiles(learnt, base, quantiles)
 
+    def learn_block(self, walk: Walk, reads: Sequence[Reading]) -> Arrays:
+        return learn_sizing(walk, reads[0])
+
     def start(self, learnt: Arrays, count: int) -> Arrays:
         if not learnt:
             return {}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tamcli.data.arrays import Array, Arrays
-from tamcli.formula.scale import recent_change
 from tamcli.stack.base import Reading
 from tamcli.stack.quantiles import logistic, notable
 from tamcli.stack.spread import learn_spread, spread
@@ -105,7 +104,4 @@ def _width(read: Reading, levels: Array) -> Array:
 
 def _change(walk: Walk, wanted: Array) -> Array:
     """The target's recent movement, from which a series with few errors yet guesses their size."""
-    change = np.full(len(wanted), np.nan)
-    if wanted.any():
-        change[wanted] = recent_change(walk.job.scope.target, walk.panel, walk.rows[wanted], CHANGE_WINDOW)
-    return change
+    return walk.change(CHANGE_WINDOW, wanted)

@@ -10,6 +10,7 @@ from tamcli.data.hierarchy import Hierarchy
 from tamcli.data.panel import NEVER, Panel
 from tamcli.formula.job import Job
 from tamcli.formula.rows import Rows
+from tamcli.formula.scale import recent_change
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,17 @@ class Walk:
         known = ~np.isnan(change)
         mean = panel.reduce(np.add, np.where(known, change, 0), 0.0) / np.maximum(panel.reduce(np.add, known, 0), 1)
         return np.bincount(panel.ids, mean, self.known_series)
+
+    def change(self, window: int, wanted: Array) -> Array:
+        """(n,) the target's mean absolute change in the window that ends at each `wanted` row's origin; else NaN."""
+        found, known = self._changes.setdefault(window, (np.full(len(wanted), np.nan), np.zeros(len(wanted), bool)))
+        if (new := wanted & ~known).any():
+            found[new], known[new] = recent_change(self.job.scope.target, self.panel, self.rows[new], window), True
+        return np.where(wanted, found, np.nan)
+
+    @cached_property
+    def _changes(self) -> dict[int, tuple[Array, Array]]:
+        return {}
 
     def arrival(self, ids: Array, time: Array) -> tuple[Array, Array]:
         """The turn at which each truth arrives, or K if later; and that truth, NaN if it is missing or yet to come."""

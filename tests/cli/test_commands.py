@@ -190,3 +190,18 @@ def test_the_shell_completes_commands_and_options():
 
     assert complete("tam pre") == ["predict"]
     assert complete("tam predict --fro") == ["--frozen"]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="it cannot limit a process to one CPU")
+@pytest.mark.parametrize(("limit", "options", "threads"), [(1, [], 1), (None, ["--jobs", "3"], 3)])
+def test_threads_follow_the_cpus_allowed_unless_jobs_is_given(fitted, limit, options, threads):
+    script = f"""
+import os
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{limit}])
+from tamcli.cli.main import app
+app(["predict", "model.tam", "data.parquet", "-q", *{options}], standalone_mode=False)
+from tamcli.runtime.threads import jobs
+print(jobs())
+"""
+    unset = {name: value for name, value in os.environ.items() if name != "POLARS_MAX_THREADS"}
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=unset)) == threads

@@ -1,8 +1,10 @@
 """Roughly what a fit will cost, without doing it."""
 
+from tamcli.data.fences import block_count, sizes
 from tamcli.data.panel import Panel
 from tamcli.engine.warmup import ROW_BUDGET
 from tamcli.formula.job import Job
+from tamcli.runtime.threads import jobs
 from tamcli.spec.plan import Plan
 from tamcli.stack.conformal import DEFAULT_WINDOW, KEPT_SCORES
 
@@ -19,9 +21,11 @@ def estimate(plan: Plan, job: Job, panel: Panel) -> dict[str, int]:
     # The frame, the Panel and its copy before the warm-up are all held at once.
     data = 3 * 8 * len(panel.target) * (len(panel.columns) + 2)
     walk = _BYTES_PER_WALK_ROW * min(rows // 3, max(ROW_BUDGET, 3 * streams)) * len(plan.stages)
+    blocks = 1 if job.scope.hierarchy else block_count(sizes(panel.schema, panel.lengths, len(job.steps)).sum())
+    held = min(1, jobs() / min(blocks, panel.count))
     return {
         "training_rows": rows,
         "forecast_rows": streams,
-        "memory_bytes": _PROCESS_BYTES + data + walk + 2 * model,
+        "memory_bytes": _PROCESS_BYTES + int(held * (data + walk + 2 * model)),
         "model_bytes": model + 10_000,
     }
