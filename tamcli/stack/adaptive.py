@@ -11,6 +11,7 @@ from tamcli.formula.variables import Given
 from tamcli.models.additive.design import Design
 from tamcli.stack.correction import Correction, Learner
 from tamcli.stack.formula import FORECAST, LayerFormula
+from tamcli.stack.pieces import in_pieces
 
 RIDGES = (1.0, 20.0)
 """In rows: the penalties that compete where `ap` is not given."""
@@ -78,7 +79,8 @@ class Adaptive(Correction):
                 if every > 1:
                     age = (seen[:, None] - 1 - np.arange(slots)) % slots - (seen % every)[:, None]
                     rows = rows * ((age >= 0) & (age < self.window))[..., None]
-                fits[stale] = _solve(rows, learnt)
+                size = rows[0].size + learnt["ridges"].size
+                fits[stale] = np.concatenate(in_pieces(lambda some: _solve(rows[some], learnt), len(rows), size))
             return fits[own]
 
         return Learner(coefficients, learn, lambda own: fitted_at[own] >= learnt["enough"])

@@ -9,6 +9,7 @@ from tamcli.data.arrays import Array, Arrays
 from tamcli.formula.scope import Scope
 from tamcli.stack.correction import Correction, Learner
 from tamcli.stack.formula import LayerFormula
+from tamcli.stack.pieces import in_pieces
 from tamcli.stack.residuals import RESIDUAL
 
 FILTERS = ((1e-5, 0.01), (1e-3, 0.03), (3e-2, 0.1))
@@ -45,12 +46,17 @@ class Kalman(Correction):
 
         def learn(own: Array, x: Array, y: Array) -> None:
             belief = beliefs[own]
-            step = np.matvec(belief, x[:, None])
-            step[..., -1] -= y[:, None]
-            # Sharing the innovation's variance between both factors keeps the covariance exactly symmetric.
-            step /= np.sqrt(1 + np.abs(np.vecdot(step[..., :-1], x[:, None])))[..., None]
-            belief -= np.einsum("nfp,nfq->nfpq", step, step[..., :-1])
-            belief += drift
+            in_pieces(lambda some: _update(belief[some], x[some], y[some], drift), len(y), drift.size)
             beliefs[own] = belief
 
         return Learner(lambda own: beliefs[own, :, -1], learn)
+
+
+def _update(belief: Array, x: Array, y: Array, drift: Array) -> None:
+    """Of (n, F, width + 1, width) beliefs, in place."""
+    step = np.matvec(belief, x[:, None])
+    step[..., -1] -= y[:, None]
+    # Sharing the innovation's variance between both factors keeps the covariance exactly symmetric.
+    step /= np.sqrt(1 + np.abs(np.vecdot(step[..., :-1], x[:, None])))[..., None]
+    belief -= np.einsum("nfp,nfq->nfpq", step, step[..., :-1])
+    belief += drift

@@ -12,6 +12,7 @@ from tamcli.formula.variables import Given, Variable
 from tamcli.models.additive.design import Design
 from tamcli.stack.base import Reading
 from tamcli.stack.formula import FORECAST, LayerFormula
+from tamcli.stack.pieces import in_pieces
 from tamcli.stack.residuals import carry, residual_panel, start_residuals
 from tamcli.stack.walk import Walk
 
@@ -45,21 +46,24 @@ class Regressors:
         design, rows = Design.restore(self.formula.formula, learnt), self._rows(residuals, walk, base)
         series = np.minimum(walk.ids, len(learnt["unit"]) - 1)
         usable = (series == walk.ids) & ~base.asleep
-        chunk = Chunk({}, {})
-        for variable, (low, high) in zip(self.formula.formula.inputs, learnt["ranges"], strict=True):
-            values = variable.read(walk.panel, rows)
-            usable &= ~(missing := np.isnan(values))
-            chunk.values[variable] = np.where(missing, low[series], values)[:, None]
-            chunk.ranges[variable] = low[series, None], high[series, None]
-        columns = np.empty((design.width, len(rows)))
-        if len(rows):
-            design.fill(chunk, columns)
-        regressors = np.empty((len(rows), int(learnt["width"])))
-        regressors[:, : design.width] = columns.T
-        if self.with_effects and learnt["sizes"].size:
-            assert base.forecast.parts is not None
-            np.divide(base.forecast.parts, learnt["sizes"][series], out=regressors[:, design.width :])
-        return np.clip(regressors, -LARGEST, LARGEST, out=regressors), learnt["unit"][series] * usable
+        values = {variable: variable.read(walk.panel, rows) for variable in self.formula.formula.inputs}
+        regressors, parts = np.empty((len(rows), int(learnt["width"]))), base.forecast.parts
+
+        def fill(some: slice) -> None:
+            chunk, own, out = Chunk({}, {}), series[some], regressors[some]
+            for (variable, column), (low, high) in zip(values.items(), learnt["ranges"], strict=True):
+                usable[some] &= ~(missing := np.isnan(column[some]))
+                chunk.values[variable] = np.where(missing, low[own], column[some])[:, None]
+                chunk.ranges[variable] = low[own, None], high[own, None]
+            design.fill(chunk, columns := np.empty((design.width, len(own))))
+            out[:, : design.width] = columns.T
+            if self.with_effects and learnt["sizes"].size:
+                assert parts is not None
+                np.divide(parts[some], learnt["sizes"][own], out=out[:, design.width :])
+            np.clip(out, -LARGEST, LARGEST, out=out)
+
+        in_pieces(fill, len(rows), regressors.shape[1])
+        return regressors, learnt["unit"][series] * usable
 
     def _rows(self, residuals: Arrays, walk: Walk, base: Reading) -> Rows:
         parts: Array = base.forecast.parts

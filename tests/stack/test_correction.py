@@ -6,6 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import tamcli
+from tamcli.stack import pieces
+from tests.promises.cases import all_cases, at, make_data
 from tests.stack.runs import START, frame_of, rmse, rows_of, spec_of
 
 pytestmark = pytest.mark.parametrize("kind", ["kalman", "adaptive"])
@@ -93,3 +95,10 @@ def test_wrong_settings_are_refused_with_a_fix(kind, settings, error, message):
     frame = frame_of(noise(50), base=0.0)
     with pytest.raises(error, match=message):
         tamcli.fit(spec_of(frame, [{"kind": kind, **settings}], horizon=3), frame)
+
+
+def test_working_in_pieces_changes_no_forecast(kind, monkeypatch):
+    spec, data, start = all_cases()[f"layer {kind}"], make_data(0), at(200)
+    whole = tamcli.backtest(spec, data, start=start).forecasts
+    monkeypatch.setattr(pieces, "PIECE_VALUES", 1000)
+    assert_frame_equal(tamcli.backtest(spec, data, start=start).forecasts, whole, rel_tol=1e-9)
