@@ -19,6 +19,8 @@ from tamcli.models.forecast import MIN_HISTORY
 
 ROW_BUDGET = 4_000_000
 """Above this many (series, origin, step) rows, each target is trained on only some of its steps."""
+PINBALL_THINNING = 4
+"""Its forty or so passes get a smaller budget. A pool's is small already."""
 RUN_TARGETS = 6
 """Consecutive targets over which the residuals' autocorrelation is judged."""
 HALF_LIVES = 10
@@ -70,6 +72,8 @@ class Sampler:
         if not self.scaling and not any(variable.per_origin for variable in self.formula.variables):
             return self
         share = self._targets(panel).sum() / max(1, len(panel.target))
+        if self.method.loss == "pinball" and not self.scaling:
+            budget //= PINBALL_THINNING
         return replace(self, per_target=self.job.origins_per_target(panel, int(budget / max(share, 1e-9))))
 
     def sizes(self, panel: Panel) -> Array:

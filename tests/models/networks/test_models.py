@@ -261,3 +261,16 @@ def test_torch_is_imported_neither_to_load_a_spec_nor_to_run_a_neural_model(tmp_
     loads = "; ".join(f"tamcli.load_spec({tiny_spec(kind)})" for kind in QUICK)
     code = f"import sys, tamcli; {loads}; tamcli.predict('model.tam', 'data.parquet'); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(("horizon", "windows"), [(48, 32), (200, 8)])
+def test_a_long_horizon_takes_fewer_windows_to_a_batch(horizon, windows, monkeypatch):
+    from tamcli.models.networks.tft import network
+
+    shapes, loss = [], network.pinball_loss
+    monkeypatch.setattr(network, "pinball_loss", lambda *given: shapes.append(given[1].shape) or loss(*given))
+    frame = pl.DataFrame({"time": range(600), "y": np.random.default_rng(0).normal(size=600)})
+    models = {"net": {"kind": "tft", "hidden": 4, "heads": 1, "batches": 2, "members": 1, "validation": 0}}
+    schema = {"time": "time", "target": "y"}
+    tamcli.fit({"schema": schema, "horizon": horizon, "calibrate": False, "models": models}, frame)
+    assert set(shapes) == {(windows, horizon)}

@@ -18,6 +18,7 @@ from tamcli.settings import SettingError
 
 SEASONS_AVERAGED = 4
 _LONGEST_LOOKBACK, _LONGEST_DEFAULT = 10_000, 168
+_STEPS_PER_WINDOW = 48
 
 
 class Tft(Network):
@@ -59,7 +60,13 @@ class Tft(Network):
 
     def windows_per_stretch(self, job: Job) -> int:
         """Sharing pays only where the encoder is most of the work."""
-        return min(self.batch_size, self.shared_windows or max(1, min(self.encoder_steps(job) // 40, 4)))
+        steps = self.encoder_steps(job)
+        usual = max(1, min(steps // 40, 4)) if steps >= 2 * len(job.steps) else 1
+        return min(self.batch_size, self.shared_windows or usual)
+
+    def window_size(self, job: Job) -> int:
+        """How much of `batch_size` a window takes. Attention costs the square of a horizon, so long ones count more."""
+        return max(1, len(job.steps) // _STEPS_PER_WINDOW)
 
     def lookback(self, job: Job) -> int:
         rhythm = self.rhythm(job)

@@ -50,9 +50,8 @@ def fit(model: Tft, job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
     layout = ["calendar", "seasons", *(name for name in learnt if name.startswith("seen"))]
     before = earlier if earlier and same_arrays(earlier, learnt, layout) else None
     # Threads that wait for each other after every small operation only slow it down.
-    units = (
-        model.hidden * model.batch_size * (model.encoder_steps(job) // model.windows_per_stretch(job) + len(job.steps))
-    )
+    length = model.encoder_steps(job) // model.windows_per_stretch(job) + len(job.steps)
+    units = model.hidden * length * model.batch_size // model.window_size(job)
     threads = max(1, min(jobs() // model.members, 2 * units // _UNITS_AT_ONCE))
     members = train_members(lambda: build(model, job, learnt), examples, model, model.members, before, threads)
     # The newest origins' windows run past the end of the data.
@@ -93,7 +92,11 @@ def _examples(model: Tft, job: Job, windows: Windows, learnt: Arrays) -> tuple[E
         y, weight = (torch.as_tensor(array, device=job.device).flatten(0, 1) for array in (y, weight))
         return pinball_loss(stretched(network(given).quantiles), y, levels, weight)
 
-    return Examples(loss, age, int(np.ptp(offsets)) + 1, count), rows, wanted - int(usable.sum())
+    return (
+        Examples(loss, age, int(np.ptp(offsets)) + 1, count * model.window_size(job)),
+        rows,
+        wanted - int(usable.sum()),
+    )
 
 
 def predict(model: Tft, learnt: Arrays, job: Job, panel: Panel, rows: Rows) -> Forecast:
