@@ -4,7 +4,7 @@ schema:
   time: date
   target: passengers
 horizon: 12
-formula: log(passengers) ~ l(trend) + c(month) + l(log(mean(passengers, 12))) + l(step)
+formula: log(passengers) ~ offset(log(mean(passengers, 12))) + c(month) + l(step)
 backtest:
   start: 1958-01-01
   refit: 12

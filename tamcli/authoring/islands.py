@@ -51,7 +51,7 @@ class Evolved:
 def make_islands(terms: Terms, job: Job, brief: Brief, size: int, seed: int) -> list[Island]:
     vocabulary, panel = make_vocabulary(terms, job, brief.variables), terms.traits.panel
     given = [vocabulary.term(text) for text in brief.terms]
-    plain = [(vocabulary.shapes[name][0],) for name in vocabulary.drivers if name != "step"]
+    plain: list[Term] = [(vocabulary.shapes[name][0],) for name in vocabulary.drivers if name != "step"]
     plain += [
         vocabulary.term(text)
         for text in (*terms.newest(2), *terms.means(), *terms.seasons())

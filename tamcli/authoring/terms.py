@@ -49,31 +49,31 @@ class Terms:
                 terms.append(f"mean({self.target}, {traits.span(count * size)})")
         return terms
 
-    def by_clock(self) -> list[str]:
+    def extremes(self) -> list[str]:
+        """Beside the means, they tell a spike from a new level."""
+        short = self.traits.span(self.rhythm.short)
+        return [f"{function}({self.target}, {short})" for function in ("min", "max")] + [f"ewm({self.target}, 2)"]
+
+    def profile(self) -> list[str]:
+        """For a model of each time of day."""
         y = self.target
-        terms = [
-            f"last({y})",
-            f"mean({y}, 1d)",
-            f"te(day_of_week, seasonal({y}, 1d))",
-            f"seasonal({y}, 1w)",
-            f"seasonal({y}, 1d, 7)",
-            f"seasonal({y}, 1w, 4)",
-            "day_of_week",
-        ]
+        terms = [f"last({y})", f"mean({y}, 1d)", "day_of_week", f"te(day_of_week, seasonal({y}, 1d))"]
+        terms += [f"seasonal({y}, 1w)", f"seasonal({y}, 1d, 7)", f"seasonal({y}, 1w, 4)"]
+        if not self.traits.is_day_ahead:
+            terms.append(f"te(s(step, k=3), last({y}))")
         if self.traits.years >= 2:
             terms += ["f(day_of_year, m=8, cyclic=True)", "trend"]
-        for c in self.traits.columns:
-            x = c.name
-            if c.kind != "known-future" or c.is_category:
-                terms += self._input(c, False)
-            elif c.is_graded:
-                terms += [
-                    f"s({x}, k=8)",
-                    f"s(ewm({x}, 12h), k=6)",
-                    f"s(lag({x}, 1d), k=6)",
-                    f"mean({x}, 1w)",
-                    f"last({x})",
-                ]
+        if self.traits.panel.schema.holidays:
+            terms += ["holiday"]
+        for column in self.traits.columns:
+            x = column.name
+            if column.kind == "static":
+                continue
+            if column.kind == "observed-past" or column.is_category:
+                terms += self._input(column)
+            elif column.is_graded:
+                terms += [f"s({x}, k=8)", f"s(ewm({x}, 12h), k=6)", f"s(lag({x}, 1d), k=6)", f"mean({x}, 1w)"]
+                terms.append(f"last({x})")
             else:
                 terms += [x, f"lag({x}, 1d)", f"lag({x}, 1w)"]
         return terms
@@ -90,10 +90,10 @@ class Terms:
             terms += ["holiday"]
         return terms
 
-    def inputs(self, curved: bool) -> list[str]:
-        return [term for column in self.traits.columns for term in self._input(column, curved)]
+    def inputs(self) -> list[str]:
+        return [term for column in self.traits.columns for term in self._input(column)]
 
-    def _input(self, column: Column, curved: bool) -> list[str]:
+    def _input(self, column: Column) -> list[str]:
         traits, name = self.traits, column.name
         if column.is_category:
             return [name if column.kind != "observed-past" else f"last({name})"] if column.levels <= MAX_LEVELS else []
@@ -102,7 +102,7 @@ class Terms:
         short = traits.span(self.rhythm.short)
         if column.kind == "observed-past":
             return [f"last({name})", f"mean({name}, {short})"]
-        shape = "s({}, k=6)" if curved and column.is_graded else "{}"
+        shape = "s({}, k=6)" if column.is_graded else "{}"
         terms = [shape.format(name)]
         # History already holds the input's past effect, so its past values are needed to take that out.
         terms.append(f"last({name})")

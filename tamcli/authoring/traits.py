@@ -14,6 +14,8 @@ from tamcli.formula.parser import quoted
 YEAR = 365.25 * DAY
 SAMPLED_VALUES = 300_000
 LONGEST_FOUND_SEASON = 400
+PROFILE_DAYS = 42
+SPIKE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,6 @@ class Column:
     kind: str
     levels: int
     is_category: bool
-    is_positive: bool
     persistence: float
     """Its correlation with itself one step back, within series."""
 
@@ -54,30 +55,29 @@ class Traits:
         return self.length * self.step / YEAR
 
     @property
+    def has_daily_profile(self) -> bool:
+        """Whether there are days enough for a model of each time of day, and the horizon is long enough to need one."""
+        grid = self.panel.grid
+        if not grid.is_sub_daily or DAY % self.step:
+            return False
+        return self.length * self.step >= PROFILE_DAYS * DAY and 2 * self.horizon >= grid.season
+
+    @property
     def is_day_ahead(self) -> bool:
         """Whether sub-daily data ends with a day and is forecast for whole days, as in a job that runs once a day."""
         grid = self.panel.grid
-        if not grid.is_sub_daily or self.horizon % grid.season:
+        if not self.has_daily_profile or self.horizon % grid.season:
             return False
         last, following = grid.local(self.panel.last_target.max() + np.arange(2)) // DAY
         return bool(last != following)
 
     @cached_property
-    def targets(self) -> Array:
-        known = self.panel.target[~np.isnan(self.panel.target)]
-        return known[:: 1 + len(known) // SAMPLED_VALUES]
-
-    @property
-    def zero_share(self) -> float:
-        return float(np.mean(self.targets == 0))
-
-    @property
-    def is_positive(self) -> bool:
-        return bool(np.nanmin(self.panel.target) > 0)
-
-    @property
-    def is_never_negative(self) -> bool:
-        return bool(np.nanmin(self.panel.target) >= 0)
+    def has_spikes(self) -> bool:
+        """Whether a positive target often doubles or halves in a step, as sales do: its effects then multiply."""
+        if np.nanmin(self.panel.target) <= 0:
+            return False
+        changes = np.abs(np.diff(np.log(self.panel.target)))[np.diff(self.panel.series) == 0]
+        return bool((changes > np.log(2)).sum() > SPIKE_SHARE * np.isfinite(changes).sum())
 
     @cached_property
     def seasons(self) -> list[Duration]:
@@ -107,7 +107,7 @@ class Traits:
             if len(levels) > 1:
                 persistence = 1.0 if entry.kind == "static" else self._autocorrelations(values, 1)[1]
                 columns.append(
-                    Column(quoted(name), entry.kind, len(levels), name in panel.levels, levels[0] > 0, persistence)
+                    Column(quoted(name), entry.kind, len(levels), name in panel.levels, persistence)
                 )
         return columns
 

@@ -24,7 +24,7 @@ TRUSTED = {"point": 1, "quantiles": 20}
 DEFAULT_WINDOW = 300
 KEPT_SCORES = 200_000
 """With many series, the default window shrinks so that the state holds about this many errors."""
-NOTABLE_SCORE = 0.5
+NOTABLE_SCORE = 1.2
 """A small flaw in one period says little of the next, so a base's own quantiles move little for less than this."""
 
 

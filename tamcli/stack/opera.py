@@ -34,7 +34,8 @@ class _Experts:
     """(n, L, K)"""
     awake: Array
     """(n, 1, K). Where every expert has fallen back, all are awake."""
-    quantiles: list[Array | None]
+    quantiles: list[Array]
+    """Of those that have any."""
 
 
 class Opera(Layer):
@@ -95,11 +96,12 @@ class Opera(Layer):
     def _mixes_quantiles(self, walk: Walk) -> bool:
         return self.loss == "pinball" and bool(walk.job.quantiles)
 
-    def _experts(self, walk: Walk, reads: Sequence[Reading], quantiles: list[Array | None]) -> _Experts:
+    def _experts(self, walk: Walk, reads: Sequence[Reading], given: list[Array | None]) -> _Experts:
+        quantiles = [own for own in given if own is not None]
         awake = np.stack([~read.asleep for read in reads], axis=-1)
         awake[~awake.any(1)] = True
         if self._mixes_quantiles(walk):
-            levels, columns = np.array(walk.job.quantiles), quantiles
+            levels, columns = np.array(walk.job.quantiles), _sharing_widths(reads, quantiles)
         else:
             levels, columns = np.array([0.5]), [read.forecast.point[:, None] for read in reads]
         return _Experts(levels, np.stack(columns, axis=-1), awake[:, None], quantiles)
@@ -173,12 +175,26 @@ class Opera(Layer):
         rows = scan(walk, state, fields, issue, learn, passing, in_turn=False)
         weights = rows["weights"][:, np.abs(experts.levels - 0.5).argmin()]
         quantiles = rows["mix"] if self._mixes_quantiles(walk) else None
-        if quantiles is None and all(own is not None for own in experts.quantiles):
+        if quantiles is None and len(experts.quantiles) == len(reads):
             quantiles = mixed(weights[:, None], np.stack(experts.quantiles, axis=-1))
         point = mixed(weights, np.stack([read.forecast.point for read in reads], axis=-1))
         statuses = np.stack([read.forecast.status for read in reads])
         status = np.where(experts.awake[:, 0].T, statuses, statuses.max(0)).min(0)
         return Forecast(point, status, quantiles, mixed_parts(reads, weights), asleep, weights=weights)
+
+
+def _sharing_widths(reads: Sequence[Reading], quantiles: list[Array]) -> list[Array]:
+    """A calibrated expert goes halfway to the widths of those with their own, which know when a row is uncertain."""
+    lenders = [(~read.asleep[:, None], read.forecast) for read in reads]
+    offsets = [awake * (one.quantiles - one.point[:, None]) for awake, one in lenders if one.quantiles is not None]
+    if len(offsets) in (0, len(reads)):
+        return quantiles
+    count = np.sum([awake for awake, one in lenders if one.quantiles is not None], axis=0)
+    lent = np.sum(offsets, axis=0) / np.maximum(count, 1)
+    return [
+        own if one.quantiles is not None else np.where(count > 0, (own + one.point[:, None] + lent) / 2, own)
+        for own, (_, one) in zip(quantiles, lenders, strict=True)
+    ]
 
 
 def _inherited(reads: Sequence[Outline]) -> Sequence[Variable]:

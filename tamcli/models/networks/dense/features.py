@@ -144,6 +144,14 @@ class Reader:
         lowest, below, above, highest = np.take_along_axis(np.sort(phase, axis=0), ranks, 0)
         yield from (self.scaled(name, values) for values in (lowest, (below + above) / 2, highest))
         yield Feature(name, known / count)
+        if size * self.job.grid.frequency.microseconds == DAY:
+            weekend, *earlier = (self._is_weekend(time) for time in (self.rows.time, *times))
+            alike = np.where(np.equal(earlier, weekend), 0, np.nan)
+            for table in (phase, origin, before, after):
+                yield self.scaled("days of the same kind", mean_of_known(table + alike))
+
+    def _is_weekend(self, time: Array) -> Array:
+        return Calendar("day_of_week").read(self.panel, replace(self.rows, time=time)) >= 5
 
     def _near(self, time: Array, size: int) -> Array:
         """The mean of the target over `size` steps up to a time, or up to the origin if that is earlier."""

@@ -1,6 +1,7 @@
 """The dense layer."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,18 +57,38 @@ def pick(parameter: Tensor, copy: Tensor | None) -> Tensor:
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if weight.ndim == 2 and _suits_onednn(x, weight):
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight.T.contiguous(), bias, "none", [], "")
+        product: Tensor = _OneDnn.apply(x, weight, bias)  # type: ignore[no-untyped-call]
         return product
     if bias is None:
         return x @ weight
     return torch.addmm(bias, x, weight) if weight.ndim == 2 else torch.baddbmm(bias, x, weight)
 
 
+class _OneDnn(torch.autograd.Function):
+    """oneDNN multiplies twice as fast as torch's default on AMD processors, but torch gives it no gradients."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
+        (x, weight), (needs_x, _, needs_bias) = context.saved_tensors, context.needs_input_grad
+        gradient = gradient.contiguous()
+        of_x = _product(gradient, weight.T) if needs_x else None
+        return of_x, _product(x.T, gradient), gradient.sum(0) if needs_bias else None
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    weight = weight if weight.is_contiguous() or weight.T.is_contiguous() else weight.contiguous()
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight.T, bias, "none", [], "")
+    return product
+
+
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
-    """oneDNN multiplies twice as fast as torch's default on AMD processors, but gives no gradients."""
     return (
-        torch.is_inference_mode_enabled()
-        and x.is_cpu
+        x.is_cpu
         and x.dtype == torch.float32
         and len(x) * weight.numel() > _ONEDNN_WORTH
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
