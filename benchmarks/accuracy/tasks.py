@@ -13,7 +13,9 @@ ROLES = ("series", "known_future", "observed_past", "static")
 
 def read_tasks(suite, data, names):
     settings = json.loads((suite / "tasks.json").read_text())
-    return {name: Task(settings[name], data / f"{settings[name].get('file', name)}.parquet") for name in names or settings}
+    return {
+        name: Task(settings[name], data / f"{settings[name].get('file', name)}.parquet") for name in names or settings
+    }
 
 
 class Task:

@@ -63,7 +63,7 @@ class Arena:
         self._widths: dict[Term, int] = {}
         self._grams: dict[tuple[Term, Term], Array] = {}
         plain = (np.zeros(1), np.zeros(1, np.int64), np.zeros(1))
-        self._columns = {
+        self._columns: dict[Term, _Columns] = {
             _INTERCEPT: _Columns(np.ones_like(folds.target)[:, None], *plain),
             _TARGET: _Columns(folds.target[:, None], *plain),
         }
@@ -95,8 +95,8 @@ class Arena:
                 gram[..., spans[i], spans[j]] = block = self._gram(one, order[j])
                 gram[..., spans[j], spans[i]] = block.mT
         penalty, blocks = _penalty(columns[:-1])
-        known = [np.zeros((len(self.weight), 1)), *(strengths.get(term) for term in terms)]
-        start = None if any(own is None for own in known) else np.hstack(known)
+        known = [strengths[term] for term in terms if term in strengths]
+        start = np.hstack([np.zeros((len(self.weight), 1)), *known]) if len(known) == len(terms) else None
         later = self._solve(penalty, gram[1], self.counts[1], start, 6 if start is None else 1)
         earlier = self._solve(penalty, gram[0], self.counts[0], later.strength, 0)
         coefficients = np.stack([earlier.coefficients, later.coefficients], axis=1)

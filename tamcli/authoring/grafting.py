@@ -19,7 +19,7 @@ def graft(values: dict[str, Any], plan: Plan, experts: dict[str, dict[str, Any]]
         | {"of": list(stage.reads)}
         for name, stage in plan.stages.items()
     }
-    head, finishers = plan.final, {}
+    head, finishers = plan.final, dict[str, dict[str, Any]]()
     while head in old and old[head]["kind"] in _FINISHERS and not any(head in other["of"] for other in old.values()):
         finishers = {head: old.pop(head)} | finishers
         head = finishers[head]["of"][0]
@@ -44,7 +44,7 @@ def free_name(wanted: str, taken: set[str]) -> str:
 
 def _shortest(models: list[str], layers: dict[str, dict[str, Any]]) -> list[Any]:
     """Without the names and wiring that are the defaults."""
-    stack, before = [], list(models)
+    stack, before = list[Any](), list(models)
     for name, settings in layers.items():
         reads = settings["of"]
         default = before if settings["kind"] == "opera" else before[-1:] if stack or len(models) == 1 else None

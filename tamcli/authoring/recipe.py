@@ -50,7 +50,8 @@ def _models(traits: Traits, has_torch: bool) -> dict[str, Any]:
     # Issued once a day, a step is a time of day, so the clock needs no term.
     history = [*terms.newest(3), *terms.means(), *terms.seasons(), *terms.extremes()]
     recent = [*history, *terms.calendar(with_clock=not traits.is_day_ahead), *terms.inputs()]
-    models["recent"] = {"formula": _formula(terms.target, recent, "step"), "pool": "full", "loss": "huber"}
+    loss = "pinball" if traits.has_spikes else "huber"
+    models["recent"] = {"formula": _formula(terms.target, recent, "step"), "pool": "full", "loss": loss}
     if not (traits.panel.grid.is_sub_daily and has_torch):
         models["ets"] = "ets"
     if has_torch:

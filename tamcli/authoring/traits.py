@@ -106,9 +106,7 @@ class Traits:
             levels = distinct(values)
             if len(levels) > 1:
                 persistence = 1.0 if entry.kind == "static" else self._autocorrelations(values, 1)[1]
-                columns.append(
-                    Column(quoted(name), entry.kind, len(levels), name in panel.levels, persistence)
-                )
+                columns.append(Column(quoted(name), entry.kind, len(levels), name in panel.levels, persistence))
         return columns
 
     def _found_season(self) -> list[Duration]:

@@ -9,7 +9,7 @@ from tamcli.data.duration import Duration
 from tamcli.data.panel import Spans
 from tamcli.formula.job import Job
 
-ROW_BUDGET = 1_000_000
+ROW_BUDGET = 400_000
 MAX_TURNS = 750
 MIN_TURNS = 3
 

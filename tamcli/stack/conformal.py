@@ -56,9 +56,11 @@ class Conformal(Layer):
         rows = self._scan(learnt, state, walk, reads[0])
         anchors, scale, step = rows["anchors"], rows["scale"], rows["step"]
         scored = ~np.isnan(truth) & (scale > 0) & (~reads[0].asleep | reads[0].asleep.all())
-        prior = (np.zeros(1), TRUSTED["point"]) if base.quantiles is None else (logistic(levels), TRUSTED["quantiles"])
+        prior, trust = (
+            (np.zeros(1), TRUSTED["point"]) if base.quantiles is None else (logistic(levels), TRUSTED["quantiles"])
+        )
         scores = _scores(truth[scored], anchors[scored], scale[scored])
-        table = tabulate(scores, step[scored], *prior, BORROWED * learnt["overlap"])
+        table = tabulate(scores, step[scored], prior, trust, BORROWED * learnt["overlap"])
         shared = tabulated_quantiles(table, np.arange(steps), np.tile(levels, (steps, 1)))
         if base.quantiles is not None:
             table += (notable(shared, NOTABLE_SCORE) - shared)[..., None]

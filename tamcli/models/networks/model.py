@@ -35,7 +35,7 @@ class Network(Model, Training):
     """How to read the shares that `tam explain` gives its inputs."""
 
     members: Annotated[int, Field(ge=1, le=64)] = 2
-    """Networks that differ by seed, and whose forecasts are averaged."""
+    """Networks with seeds of their own, whose forecasts are averaged."""
     period: Span | None = None
     """The season, where it is not the frequency's natural one."""
 

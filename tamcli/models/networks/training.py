@@ -74,7 +74,8 @@ class Trainer:
 
     def _explore(self) -> None:
         older, latest = self.examples.split(self.settings.validation)
-        latest = self.random.permutation(latest)[: _CHECKED_BATCHES * self.batch]
+        # Every member is checked on the same examples, so that their losses compare.
+        latest = np.random.default_rng(0).permutation(latest)[: _CHECKED_BATCHES * self.batch]
         total = int(self.planned * (1 - SETTLING))
         weights, lowest, stale = self.optimiser.weights, math.inf, 0
         best = weights.clone()

@@ -106,7 +106,7 @@ def test_an_interruption_stops_every_member_and_leaves_torchs_threads():
     batches, threads, token = itertools.count(), torch.get_num_threads(), progress.listener.set(listener)
     try:
         with pytest.raises(KeyboardInterrupt):
-            ensemble.train_members(line, examples(X), settings(batches=10**7, epochs=10**7), 2, None)
+            ensemble.train_members(line, examples(X), [settings(batches=10**7, epochs=10**7)] * 2, None)
     finally:
         progress.listener.reset(token)
     assert torch.get_num_threads() == threads

@@ -13,7 +13,7 @@ from tamcli.formula.variables import Variable
 from tamcli.models.networks.dense.table import Table
 from tamcli.models.networks.inputs import declared_inputs
 from tamcli.models.networks.model import Network
-from tamcli.models.networks.settings import Count, Rate, Share, Width
+from tamcli.models.networks.settings import Count, Rate, Share, Training, Width
 from tamcli.settings import Names
 
 AUTO = "auto"
@@ -34,7 +34,16 @@ class DenseModel(Network):
     epochs: Count = 200
     batch_size: Count = 512
     lr: Rate = 0.004
-    weight_decay: Share = 0.2
+    weight_decay: Share = 0.1
+
+    def member_settings(self) -> list[Training]:
+        """Every second member is cautious: it suits short or noisy data, and the others clean and plentiful data."""
+        changes = {
+            "weight_decay": min(8 * self.weight_decay, 1),
+            "lr": 1.5 * self.lr,
+            "batches": -(-2 * self.batches // 3),
+        }
+        return [self.model_copy(update=changes) if member % 2 else self for member in range(self.members)]
 
     def table(self, scope: Scope) -> Table:
         written = [scope.parse(text) for text in self.inputs if text != AUTO]

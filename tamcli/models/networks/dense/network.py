@@ -1,5 +1,6 @@
 """Fitting and running a dense network."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from tamcli.formula.rows import Rows
 from tamcli.models.forecast import Forecast
 from tamcli.models.networks.dense.features import Reader
 from tamcli.models.networks.dense.model import DenseModel
-from tamcli.models.networks.ensemble import load_members, train_members
+from tamcli.models.networks.ensemble import load_members, member_shares, train_members
 from tamcli.models.networks.explanation import crossing_rate
 from tamcli.models.networks.inputs import affordable, input_status, output_levels, same_arrays, thinned
 from tamcli.models.networks.layers.pinball import pinball_loss
@@ -49,7 +50,7 @@ def fit(model: DenseModel, job: Job, whole: Panel, earlier: Arrays | None) -> Ar
 
     layout = ["kept", *(name for name in learnt if name.startswith("levels"))]
     before = earlier if earlier and same_arrays(earlier, learnt, layout) else None
-    members = train_members(lambda: build(model, job, learnt), Examples(loss, age), model, model.members, before)
+    members = train_members(lambda: build(model, job, learnt), Examples(loss, age), model.member_settings(), before)
     latest = np.argsort(age, kind="stable")[:_ROWS_IN_CACHE]
     insight = _insight(model, learnt | members, job, table[latest])
     return learnt | members | nested({"insight": insight}) | {"skipped": np.array(skipped)}
@@ -59,14 +60,14 @@ def predict(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Row
     table, rhythm = model.table(job.scope), model.rhythm(job)
     outputs = np.zeros((len(rows), len(output_levels(job))))
     status = input_status(table.variables, learnt, panel, rows)
-    networks = load_members(lambda: build(model, job, learnt), learnt, model.members)
+    output = _ensemble(model, learnt, job)
     level, scale = np.empty((2, len(rows)))
     with torch.inference_mode(), torch_threads(1):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
             reader = Reader(job, rhythm, panel, rows[some])
             pieces = torch.split(torch.as_tensor(table.build(reader, learnt), device=job.device), _ROWS_IN_CACHE)
-            outputs[some] = np.concatenate([_mean_output(networks, piece) for piece in pieces])
+            outputs[some] = np.concatenate([output(piece) for piece in pieces])
             level[some], scale[some] = reader.level_and_scale
     return as_forecast(job, panel, rows, outputs, level, scale, status)
 
@@ -78,19 +79,19 @@ def inspect(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Row
 
 def _insight(model: DenseModel, learnt: Arrays, job: Job, table: Array) -> Arrays:
     """How far the median moves when each input's columns are set to their usual value, which is 0."""
-    networks = load_members(lambda: build(model, job, learnt), learnt, model.members)
+    output = _ensemble(model, learnt, job)
     names, median = np.array(list(dict.fromkeys(learnt["names"])), str), output_levels(job).index(0.5)
     masks = [np.append(True, learnt["names"] != name) for name in names]
     with torch.inference_mode(), torch_threads(1):
-        outputs, *without = (
-            _mean_output(networks, torch.as_tensor(table * mask, device=job.device)) for mask in (True, *masks)
-        )
+        outputs, *without = (output(torch.as_tensor(table * mask, device=job.device)) for mask in (True, *masks))
     moves = np.array([np.abs(other - outputs)[:, median].mean() for other in without])
     return {"inputs/names": names, "inputs/shares": moves / (moves.sum() or 1), "crossing_rate": crossing_rate(outputs)}
 
 
-def _mean_output(networks: list[nn.Module], table: Tensor) -> Array:
-    return torch.stack([network(table) for network in networks]).mean(0).cpu().numpy()
+def _ensemble(model: DenseModel, learnt: Arrays, job: Job) -> Callable[[Tensor], Array]:
+    networks = load_members(lambda: build(model, job, learnt), learnt, model.members)
+    shares = member_shares(learnt, model.members)
+    return lambda table: torch.stack([network(table) for network in networks], -1).cpu().numpy() @ shares
 
 
 def build(model: DenseModel, job: Job, learnt: Arrays) -> nn.Module:

@@ -53,7 +53,7 @@ def fit(model: Tft, job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
     length = model.encoder_steps(job) // model.windows_per_stretch(job) + len(job.steps)
     units = model.hidden * length * model.batch_size // model.window_size(job)
     threads = max(1, min(jobs() // model.members, 2 * units // _UNITS_AT_ONCE))
-    members = train_members(lambda: build(model, job, learnt), examples, model, model.members, before, threads)
+    members = train_members(lambda: build(model, job, learnt), examples, [model] * model.members, before, threads)
     # The newest origins' windows run past the end of the data.
     latest = origins[np.argsort(np.abs(examples.age - 2 * len(job.steps)), kind="stable")[:_WINDOWS_INSPECTED]]
     insight = _insight(model, learnt | members, job, windows, latest)
