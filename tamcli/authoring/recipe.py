@@ -49,6 +49,7 @@ def _models(traits: Traits, has_torch: bool) -> dict[str, Any]:
         models["profile"] = {"formula": _formula(terms.target, terms.profile(), "time_of_day"), "loss": "huber"}
     # Issued once a day, a step is a time of day, so the clock needs no term.
     history = [*terms.newest(3), *terms.means(), *terms.seasons(), *terms.extremes()]
+    history += terms.persistence() if traits.is_intraday else []
     recent = [*history, *terms.calendar(with_clock=not traits.is_day_ahead), *terms.inputs()]
     loss = "pinball" if traits.has_spikes else "huber"
     models["recent"] = {"formula": _formula(terms.target, recent, "step"), "pool": "full", "loss": loss}

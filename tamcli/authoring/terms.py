@@ -54,6 +54,11 @@ class Terms:
         short = self.traits.span(self.rhythm.short)
         return [f"{function}({self.target}, {short})" for function in ("min", "max")] + [f"ewm({self.target}, 2)"]
 
+    def persistence(self) -> list[str]:
+        """How long the newest value lasts depends on how usual it is for the time of day, and on where it came from."""
+        newest, others = self.newest(1)[0], (self.seasons()[1], self.extremes()[-1])
+        return [f"te(s({newest}, k=4), s({other}, k=4))" for other in others]
+
     def profile(self) -> list[str]:
         """For a model of each time of day."""
         y = self.target

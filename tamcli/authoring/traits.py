@@ -63,6 +63,11 @@ class Traits:
         return self.length * self.step >= PROFILE_DAYS * DAY and 2 * self.horizon >= grid.season
 
     @property
+    def is_intraday(self) -> bool:
+        """Whether data that shows a daily season is forecast for less than half a day."""
+        return Duration(1, "d") in self.seasons and 2 * self.horizon < self.panel.grid.season
+
+    @property
     def is_day_ahead(self) -> bool:
         """Whether sub-daily data ends with a day and is forecast for whole days, as in a job that runs once a day."""
         grid = self.panel.grid

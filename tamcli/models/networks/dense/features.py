@@ -43,12 +43,14 @@ class Reader:
     rhythm: Rhythm
     panel: Panel
     rows: Rows
+    anchor: int
+    """The newest steps whose mean is the level."""
 
     @cached_property
     def level_and_scale(self) -> tuple[Array, Array]:
-        origins, of_row = self._origins
-        level, scale = self.rhythm.level_and_scale(self.job.scope.target, self.panel, origins)
-        return level[of_row], scale[of_row]
+        (origins, of_row), target = self._origins, self.job.scope.target
+        scale = self.rhythm.level_and_scale(target, self.panel, origins)[1]
+        return self._mean(target, self.anchor), scale[of_row]
 
     def scaled(self, name: str, values: Array) -> Feature:
         return Feature(name, (values - self.level_and_scale[0]) * self._per_scale, is_target=True)
@@ -64,7 +66,7 @@ class Reader:
 
     def history(self) -> Iterator[Feature]:
         target, short, long = self.job.scope.target, self.rhythm.short, self.rhythm.long
-        for size in sorted({3, 6, 12, short // 2, 2 * short, long // 2, long, 2 * long} - {short}):
+        for size in sorted({3, 6, 12, short // 2, short, 2 * short, long // 2, long, 2 * long} - {self.anchor}):
             yield self.scaled("recent means", self._mean(target, size))
         for period, count in self.rhythm.seasons:
             yield from self._season(period, count)

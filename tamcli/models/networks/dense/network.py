@@ -16,7 +16,14 @@ from tamcli.models.networks.dense.features import Reader
 from tamcli.models.networks.dense.model import DenseModel
 from tamcli.models.networks.ensemble import load_members, member_shares, train_members
 from tamcli.models.networks.explanation import crossing_rate
-from tamcli.models.networks.inputs import affordable, input_status, output_levels, same_arrays, thinned
+from tamcli.models.networks.inputs import (
+    affordable,
+    distinct_origins,
+    input_status,
+    output_levels,
+    same_arrays,
+    thinned,
+)
 from tamcli.models.networks.layers.pinball import pinball_loss
 from tamcli.models.networks.layers.stack import DenseStack
 from tamcli.models.networks.outputs import as_forecast, emphasis, scaled_target
@@ -25,6 +32,7 @@ from tamcli.models.networks.training import Examples
 
 _FEW_ROWS, _TRAINING_ROWS = 60_000, 250_000
 _ROWS_AT_ONCE, _ROWS_IN_CACHE = 200_000, 2048
+_NEWEST = 3
 
 
 def fit(model: DenseModel, job: Job, whole: Panel, earlier: Arrays | None) -> Arrays:
@@ -32,8 +40,10 @@ def fit(model: DenseModel, job: Job, whole: Panel, earlier: Arrays | None) -> Ar
     rows, skipped = _training_rows(model, job, panel)
     if not len(rows):
         return {"skipped": np.array(skipped)}
-    reader = Reader(job, model.rhythm(job), panel, rows)
+    anchor = int(earlier["anchor"]) if earlier and "anchor" in earlier else _choose_anchor(model, job, panel, rows)
+    reader = Reader(job, model.rhythm(job), panel, rows, anchor)
     table, learnt = model.table(job.scope).learn(reader, whole.count)
+    learnt["anchor"] = np.array(anchor)
     position, age = panel.position(rows.series, rows.time), panel.last_target[rows.series] - rows.time
     level, scale = reader.level_and_scale
     weights = emphasis(panel, rows.series, scale, age)
@@ -65,7 +75,7 @@ def predict(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Row
     with torch.inference_mode(), torch_threads(1):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            reader = Reader(job, rhythm, panel, rows[some])
+            reader = Reader(job, rhythm, panel, rows[some], int(learnt["anchor"]))
             pieces = torch.split(torch.as_tensor(table.build(reader, learnt), device=job.device), _ROWS_IN_CACHE)
             outputs[some] = np.concatenate([output(piece) for piece in pieces])
             level[some], scale[some] = reader.level_and_scale
@@ -73,7 +83,7 @@ def predict(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Row
 
 
 def inspect(model: DenseModel, learnt: Arrays, job: Job, panel: Panel, rows: Rows) -> Arrays:
-    reader = Reader(job, model.rhythm(job), panel, thinned(rows, _ROWS_IN_CACHE))
+    reader = Reader(job, model.rhythm(job), panel, thinned(rows, _ROWS_IN_CACHE), int(learnt["anchor"]))
     return _insight(model, learnt, job, model.table(job.scope).build(reader, learnt))
 
 
@@ -113,5 +123,18 @@ def _training_rows(model: DenseModel, job: Job, panel: Panel) -> tuple[Rows, int
     complete, position = np.ones(len(rows), bool), panel.position(rows.series, rows.time)
     for name in model.future_inputs(job.scope):
         complete &= ~np.isnan(panel.columns[name][position])
-    scale = Reader(job, model.rhythm(job), panel, rows).level_and_scale[1]
+    origins, of_row = distinct_origins(rows)
+    scale = model.rhythm(job).level_and_scale(job.scope.target, panel, origins)[1][of_row]
     return rows[complete & (scale > 0)], len(np.unique(position[~complete]))
+
+
+def _choose_anchor(model: DenseModel, job: Job, panel: Panel, rows: Rows) -> int:
+    """Whichever mean lies nearer the targets: readings are squashed, so they are only precise near the level."""
+    rhythm, rows = model.rhythm(job), thinned(rows, _FEW_ROWS)
+    target = panel.target[panel.position(rows.series, rows.time)]
+
+    def distance(anchor: int) -> float:
+        level, scale = Reader(job, rhythm, panel, rows, anchor).level_and_scale
+        return float(np.arcsinh(np.abs(scaled_target(target, level, scale))).mean())
+
+    return min(rhythm.short, _NEWEST, key=distance)
