@@ -2,12 +2,15 @@ import io
 import json
 import random
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import tamcli
+from tamcli.engine.modelfile import FORMAT
 from tests.frames import daily, spec
 
 DATA = daily(60, future=7)
@@ -33,6 +36,14 @@ def test_a_saved_model_forecasts_the_same_and_saves_to_the_same_bytes(path):
     assert_frame_equal(tamcli.predict(path, DATA), tamcli.predict(tamcli.fit(spec(), DATA), DATA), check_exact=True)
     tamcli.save_model(tamcli.load_model(path), path.with_name("again.tam"))
     assert path.with_name("again.tam").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_file_of_each_released_format_forecasts_as_it_did(number):
+    folder = Path(__file__).parent / "saved" / f"format{number}"
+    forecast = tamcli.predict(folder / "model.tam", folder / "data.parquet")
+    # Networks compute in float32, whose rounding differs between processors.
+    assert_frame_equal(forecast, pl.read_csv(folder / "forecast.csv", schema=forecast.schema), rel_tol=1e-3)
 
 
 def test_damage_anywhere_is_refused_or_harmless(path):

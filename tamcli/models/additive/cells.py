@@ -11,8 +11,8 @@ from tamcli.effects.inputs import Chunk
 from tamcli.formula.variables import Variable
 from tamcli.runtime.device import on_device
 
-CHUNK_VALUES = 700_000
-"""Entries of Φ built at a time: enough that numpy's work outweighs Python's, few enough to stay in cache."""
+CHUNK_VALUES = 2_000_000
+"""Entries of Φ built at a time: enough that threads seldom wait for the interpreter, few enough to stay in cache."""
 MIN_CHUNK_ROWS = 2048
 
 
