@@ -28,16 +28,30 @@ def _holidays(panel: Panel, time: Array) -> Array:
     return np.searchsorted(dates, end) - np.searchsorted(dates, begin)
 
 
-def _of_clock(field: Callable[[Array], Array]) -> Callable[[Panel, Array], Array]:
-    return lambda panel, time: field(panel.grid.local(time))
+def _time_of_day(panel: Panel, time: Array) -> Array:
+    local = panel.grid.local(time)
+    # numpy vectorises the division of integers, but not their remainder.
+    return (local - local // DAY * DAY) / (DAY / 24)
+
+
+def _of_date(field: Callable[[Array], Array]) -> Callable[[Panel, Array], Array]:
+    return lambda panel, time: _once_each(lambda day: field(day * DAY), panel.grid.local(time) // DAY)
+
+
+def _once_each(function: Callable[[Array], Array], integers: Array) -> Array:
+    """`function` of the integers, worked out only once for each where they repeat."""
+    low, high = integers.min(), integers.max()
+    if high - low + 1 >= len(integers):
+        return function(integers)
+    return function(np.arange(low, high + 1))[integers - low]
 
 
 FIELDS: dict[str, tuple[Callable[[Panel, Array], Array], tuple[float, float] | None]] = {
-    "time_of_day": (_of_clock(lambda local: local % DAY / (DAY / 24)), (0, 24)),
-    "day_of_week": (_of_clock(calendar.day_of_week), (0, 7)),
-    "day_of_month": (_of_clock(calendar.day_of_month), (1, 32)),
-    "day_of_year": (_of_clock(calendar.day_of_year), (1, 366.25)),
-    "month": (_of_clock(lambda local: calendar.month_number(local) % 12 + 1), (1, 13)),
+    "time_of_day": (_time_of_day, (0, 24)),
+    "day_of_week": (_of_date(calendar.day_of_week), (0, 7)),
+    "day_of_month": (_of_date(calendar.day_of_month), (1, 32)),
+    "day_of_year": (_of_date(calendar.day_of_year), (1, 366.25)),
+    "month": (_of_date(lambda local: calendar.month_number(local) % 12 + 1), (1, 13)),
     "holiday": (_holidays, None),
     "trend": (lambda panel, time: time, None),
 }
@@ -49,12 +63,7 @@ class Calendar(Variable):
     name: str
 
     def read(self, panel: Panel, rows: Rows) -> Array:
-        if not len(rows):
-            return np.empty(0)
-        low, high = rows.time.min(), rows.time.max()
-        if high - low >= len(rows):
-            return self._at(panel, rows.time)
-        return self._at(panel, np.arange(low, high + 1))[rows.time - low]
+        return _once_each(lambda time: self._at(panel, time), rows.time) if len(rows) else np.empty(0)
 
     @property
     def cycle(self) -> tuple[float, float] | None:

@@ -83,9 +83,8 @@ class Job:
             return Rows(series, time - self.steps[0], time)
         low, high = int(time.min()), int(time.max())
         origins = self.origins(low - self.reach, high)
-        span = np.arange(low, high + 1)
-        oldest = np.searchsorted(np.maximum.accumulate(self.last_time(origins)), span)
-        covering = np.searchsorted(origins + self.steps[0], span, side="right") - oldest
+        oldest = _count_up_to(np.maximum.accumulate(self.last_time(origins)) + 1, low, high)
+        covering = _count_up_to(origins + self.steps[0], low, high) - oldest
         if per_target is None or covering.max() <= 1:
             rows = Rows(series, origins.take(oldest + covering - 1, mode="clip")[time - low], time)
             return rows if covering.min() > 0 else rows[covering[time - low] > 0]
@@ -108,6 +107,13 @@ class Job:
         clock = grid.instants(times) if every.microseconds <= DAY / 24 and self.at is None else grid.local(times)
         clock = clock - (0 if self.at is None else self.at + 1 - DAY)
         return month_number(clock) // every.months if every.months else (clock - _MONDAY) // int(every.microseconds)
+
+
+def _count_up_to(ascending: Array, low: int, high: int) -> Array:
+    """For each time from `low` to `high`, how many of the values are at or before it."""
+    return np.repeat(
+        np.arange(len(ascending) + 1), np.diff(ascending.clip(low, high + 1), prepend=low, append=high + 1)
+    )
 
 
 def _series_seeds(panel: Panel) -> Array:
