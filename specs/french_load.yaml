@@ -12,10 +12,10 @@ schema:
 horizon: 48
 every: 1d
 formula: >
-  load ~ s(temperature) + s(ewm(temperature, 12h)) + s(ewm(temperature, 2d))
-  + f(day_of_year, m=6, cyclic=True) + l(trend)
-  + c(day_of_week) + l(bank_holiday) + l(lag(bank_holiday, 1d)) + l(school_holiday) + l(christmas) + l(summer)
-  + te(c(day_of_week), l(lag(load, 1d))) + l(lag(load, 7d)) + l(last(load))
+  load ~ s(temperature) + s(ewm(temperature, 12h)) + s(ewm(temperature, 2d)) + s(lag(temperature, 1d))
+  + f(day_of_year, m=6, cyclic=True) + l(trend) + l(school_holiday) + l(christmas) + l(summer)
+  + te(c(day_of_week), c(bank_holiday)) + te(c(day_of_week), l(lag(bank_holiday, 1d))) + l(lag(bank_holiday, 7d))
+  + te(c(day_of_week), l(lag(load, 1d))) + l(lag(load, 7d)) + l(last(load)) + l(mean(load, 7d))
   | time_of_day
 backtest:
   start: 2023-01-01
