@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from tasks import LEVELS, read_tasks
 
-CHRONOS_CONTEXT, MSTL_DAYS = 2048, 56
+CHRONOS_CONTEXT, STATISTICAL_SEASONS = 2048, 56
 
 
 def statsforecast(task):
@@ -18,7 +18,7 @@ def statsforecast(task):
 
     periods = [task.season, *([7 * task.season] if task.frequency.endswith(("m", "h")) else [])]
     model = AutoETS(task.season) if task.season <= 12 else MSTL([n for n in periods if 2 * n < task.first])
-    context = len(task.times) if task.season <= 12 else MSTL_DAYS * task.season
+    context = STATISTICAL_SEASONS * task.season
 
     def window(start, spans):
         histories = (pl.Series(task.y[span][-context:]).fill_nan(None).forward_fill().drop_nulls() for span in spans)
