@@ -1,5 +1,6 @@
 """The last word: real backtests, on the latest rows before the test period, which the evolution never saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -33,16 +34,18 @@ class Holdout:
         if not entries:
             return pl.DataFrame(), trial.final
         rows = entries[BASELINE,]
-        series = rows.select(trial.keys).hash_rows() if trial.keys else pl.zeros(rows.height, pl.UInt64, eager=True)
+        series = _series_of(rows, trial.keys)
         frame = pl.DataFrame({"series": series, "origin": rows["origin"], "time": rows[trial.time]})
         for (name,), own in entries.items():
             median = own["q0.5"] if "q0.5" in own and not own["q0.5"].has_nulls() else own["forecast"]
             frame = frame.with_columns((median - own["actual"]).alias(f"error {name}"))
-        units = trial.scales.to_series(-1)
-        if trial.keys:
-            units = series.replace_strict(trial.scales.select(trial.keys).hash_rows(), units, default=None)
-        unit = units if trial.keys else pl.lit(units[0], pl.Float64)
+        scaled = _series_of(trial.scales, trial.keys)
+        unit = series.replace_strict(scaled, trial.scales.to_series(-1), default=None, return_dtype=pl.Float64)
         return frame.with_columns(pl.selectors.starts_with("error ") / unit).filter(unit > 0).drop_nulls(), trial.final
+
+
+def _series_of(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    return rows.select(keys).hash_rows() if keys else pl.zeros(rows.height, pl.UInt64, eager=True)
 
 
 @dataclass(frozen=True)

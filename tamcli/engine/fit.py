@@ -66,10 +66,6 @@ def fit(
         return fit_blocks(spec, plan, blocks, run_origin(make_job(spec, plan, blocks.grid), blocks, latest), device)
 
 
-def fit_panel(spec: Spec, panel: Panel, end: Array, device: str) -> FittedModel:
-    return fit_blocks(spec, make_plan(spec, panel.grid.frequency, panel.levels), Blocks.whole(panel), end, device)
-
-
 def fit_blocks(spec: Spec, plan: Plan, blocks: Blocks, end: Array, device: str) -> FittedModel:
     """Fit on what was known at each series' `end`."""
     known = known_at(blocks, end, spec.hierarchy)

@@ -61,7 +61,7 @@ def connected(address: str, jobs: int | None) -> Iterator[Cluster]:
             f"--scheduler {address} is not an address. Write tcp://HOST:PORT, as dask scheduler prints it."
         )
     if find_spec("distributed") is None:
-        raise UsageError("--scheduler needs Dask. Run pip install 'tamcli[dask]'.")
+        raise UsageError('--scheduler needs Dask. Run pip install ".[dask]" in a clone of tam.')
     from distributed import Client
 
     try:

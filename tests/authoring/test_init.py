@@ -71,6 +71,7 @@ def dates(every, count):
     ("times", "period", "kind", "horizon"),
     [
         (pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 3, 10, 23), "1h", eager=True), 24, "signed", 24),
+        (pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 1, 20), "30m", eager=True), 48, "smooth", 3),
         (dates("1d", 300), 7, "smooth", 14),
         (dates("1d", 300), 7, "sparse", 7),
         (dates("1w", 260), 52.18, "smooth", 8),
@@ -79,7 +80,7 @@ def dates(every, count):
         (dates("1y", 40), 1, "smooth", 3),
         (pl.Series(range(300)), 11, "smooth", 5),
     ],
-    ids=["hourly", "daily", "intermittent", "weekly", "monthly", "quarterly", "yearly", "integer"],
+    ids=["hourly", "intraday", "daily", "intermittent", "weekly", "monthly", "quarterly", "yearly", "integer"],
 )
 def test_the_spec_beats_seasonal_naive_on_every_kind_of_data(times, period, kind, horizon):
     data = seasonal_data(times, period, kind)

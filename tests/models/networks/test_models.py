@@ -182,6 +182,13 @@ def test_too_little_to_learn_from_still_gives_a_sane_forecast(kind, values):
     assert explained(model).notes
 
 
+def test_dense_anchors_a_random_walk_on_its_newest_values_and_noise_on_its_weekly_mean():
+    noise = np.random.default_rng(0).normal(size=1500)
+    for y, anchor in ((noise.cumsum(), 3), (noise, 7)):
+        model = tamcli.fit(tiny_spec("dense"), daily(1500).with_columns(y=y))
+        assert model.learnt["net"]["anchor"] == anchor
+
+
 def test_dense_reads_a_list_of_formula_variables_and_refuses_a_leak():
     model = tamcli.fit(tiny_spec("dense", {"inputs": ["x", "seasonal(y, 1w, 4)"], "lookback": 0}), daily())
     assert set(model.learnt["net"]["names"]) == {"step", "x", "seasonal(y, 1w, 4)"}
