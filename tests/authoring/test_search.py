@@ -1,3 +1,4 @@
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ import yaml
 
 import tamcli
 from tamcli.authoring.arena import Arena
+from tamcli.authoring.finals import Holdout
 from tamcli.authoring.folds import make_folds
 from tamcli.effects.formula import compile_formula
-from tests.frames import daily, day, job_of, spec
+from tamcli.engine.period import choose_period
+from tamcli.spec.spec import BacktestSettings
+from tests.frames import daily, day, job_of, naive_spec, spec
 
 INPUTS = {"inputs": {"x": "known-future", "z": "known-future", "junk": "known-future"}}
 TEST = {"start": str(day(800))}
@@ -97,3 +101,13 @@ def test_a_score_from_cached_blocks_equals_plain_least_squares_on_each_fold():
     ]
     naive = np.abs(y[600:] - y[593:-7]).sum()
     assert arena.score(terms, {}).error == pytest.approx(np.abs(np.concatenate(errors)).sum() / naive, rel=1e-6)
+
+
+def test_a_long_lone_series_has_its_holdout_errors_on_its_own_scale():
+    times = pl.datetime_range(datetime(2020, 1, 1), datetime(2024, 12, 31, 23, 30), "30m", eager=True)
+    frame = pl.DataFrame({"time": times, "y": 3.0 * np.arange(len(times))})
+    settings = naive_spec(48, every="1d")
+    job, panel = job_of(settings, frame)
+    errors, _ = Holdout(panel, choose_period(job, panel, BacktestSettings(), None, None, None, None)).errors(settings)
+    assert errors.height > 17_000
+    assert errors["error seasonal_naive"].to_numpy() == pytest.approx(-1)
