@@ -18,8 +18,10 @@ from tamcli.spec.load import load_spec
 LAYERS = ("kalman", "adaptive")
 LAYER_GAIN, MIX_GAIN = 0.01, 0.004
 SHARES = (0.15, 0.3, 0.5, 0.75, 1.0)
-PARTS = 8
-"""A gain must exceed its standard error over this many stretches of time. `opera` limits what a false one can cost."""
+PARTS, SURENESS = 8, 1.9
+"""A gain must be this many standard errors, judged from this many stretches of time: a t test at 5%.
+
+A laxer test lets in experts that `opera` then trusts too much."""
 
 
 @dataclass(frozen=True)
@@ -100,4 +102,4 @@ def entry_name(expert: str, layer: str | None) -> str:
 def _beats(errors: Array, incumbent: Array) -> bool:
     gains = abs(incumbent) - abs(errors)
     parts = np.array([part.sum() for part in np.array_split(gains, PARTS)])
-    return bool(gains.sum() > max(MIX_GAIN * abs(incumbent).sum(), parts.std(ddof=1) * np.sqrt(PARTS)))
+    return bool(gains.sum() > max(MIX_GAIN * abs(incumbent).sum(), SURENESS * parts.std(ddof=1) * np.sqrt(PARTS)))
