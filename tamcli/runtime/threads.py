@@ -8,7 +8,6 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
-import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
@@ -31,8 +30,6 @@ def using_jobs(count: int | None) -> Iterator[None]:
     """Around a whole verb. BLAS is held to one thread throughout, since its idle threads spin and starve ours."""
     if count is not None and count < 1:
         raise UsageError(f"jobs is {count}. Give 1 or more.")
-    # Once glibc has freed a block this large, it reuses smaller ones instead of faulting in new pages for each array.
-    np.empty(31 * 2**20, np.uint8)
     token = _limit.set(count or _limit.get())
     try:
         with _blas().limit(limits=1, user_api="blas"):
